@@ -1,0 +1,121 @@
+//! What passes between a running function and the runner that drives it.
+
+use std::sync::{
+    OnceLock,
+    atomic::{AtomicBool, AtomicU8, AtomicU32, Ordering::SeqCst},
+};
+
+use futures::task::AtomicWaker;
+use tokio::sync::Notify;
+
+use crate::job::life::CancelCause;
+
+#[derive(Debug, Default)]
+pub(crate) struct Signals {
+    /// Wakes the runner, once the function has awaited.
+    pub runner: AtomicWaker,
+    /// Wakes the function.
+    changed: Notify,
+    cause: OnceLock<CancelCause>,
+    must_stop: AtomicBool,
+    awaited_tickets: AtomicU32,
+    slot_is_lent: AtomicBool,
+    thread: AtomicU8,
+}
+
+// How far a plain `fn` is. An async function stays at the first.
+const NOT_STARTED: u8 = 0;
+const ON_THREAD: u8 = 1;
+const RETURNED: u8 = 2;
+const REVOKED: u8 = 3;
+
+impl Signals {
+    /// Asks the function to stop. The first cause stands.
+    pub fn cancel(&self, cause: CancelCause) {
+        if self.cause.set(cause).is_ok() {
+            self.changed.notify_waiters();
+        }
+    }
+
+    /// Cancels, and has the runner drop the function after one more poll.
+    pub fn stop(&self, cause: CancelCause) {
+        self.cancel(cause);
+        self.must_stop.store(true, SeqCst);
+        self.runner.wake();
+    }
+
+    pub fn cause(&self) -> Option<&CancelCause> {
+        self.cause.get()
+    }
+
+    pub async fn cancelled(&self) -> CancelCause {
+        super::wait_for(&self.changed, || self.cause().cloned()).await
+    }
+
+    #[inline]
+    pub fn must_stop(&self) -> bool {
+        self.must_stop.load(SeqCst)
+    }
+
+    /// Awaits `ticket`, and lets the runner lend out the function's slot meanwhile.
+    pub async fn awaiting_ticket<T>(&self, ticket: impl Future<Output = T>) -> T {
+        struct Awaiting<'a>(&'a Signals);
+        impl Drop for Awaiting<'_> {
+            fn drop(&mut self) {
+                self.0.awaited_tickets.fetch_sub(1, SeqCst);
+                self.0.wake_runner_of_thread();
+            }
+        }
+
+        self.awaited_tickets.fetch_add(1, SeqCst);
+        let awaiting = Awaiting(self);
+        self.wake_runner_of_thread();
+        let outcome = ticket.await;
+        drop(awaiting);
+        // An async function is not polled without its slot; a plain one has to hold itself back.
+        let may_go_on = || !self.is_on_thread() || !self.slot_is_lent() || self.awaits_ticket();
+        super::wait_for(&self.changed, || may_go_on().then_some(())).await;
+        outcome
+    }
+
+    fn wake_runner_of_thread(&self) {
+        if self.is_on_thread() {
+            self.runner.wake();
+        }
+    }
+
+    #[inline]
+    pub fn awaits_ticket(&self) -> bool {
+        self.awaited_tickets.load(SeqCst) > 0
+    }
+
+    #[inline]
+    pub fn slot_is_lent(&self) -> bool {
+        self.slot_is_lent.load(SeqCst)
+    }
+
+    pub fn set_slot_lent(&self, lent: bool) {
+        self.slot_is_lent.store(lent, SeqCst);
+        self.changed.notify_waiters();
+    }
+
+    /// Runs a plain `fn` on this thread, unless it was revoked while it waited for one.
+    pub fn on_thread<T>(&self, function: impl FnOnce() -> T) -> Option<T> {
+        self.thread.compare_exchange(NOT_STARTED, ON_THREAD, SeqCst, SeqCst).ok()?;
+        let returned = function();
+        self.thread.store(RETURNED, SeqCst);
+        self.runner.wake();
+        Some(returned)
+    }
+
+    #[inline]
+    pub fn is_on_thread(&self) -> bool {
+        self.thread.load(SeqCst) == ON_THREAD
+    }
+
+    /// Makes sure that no plain `fn` starts. False if one already has.
+    pub fn revoke(&self) -> bool {
+        let before = self.thread.compare_exchange(NOT_STARTED, REVOKED, SeqCst, SeqCst);
+        matches!(before, Ok(_) | Err(REVOKED))
+    }
+}

@@ -1,0 +1,108 @@
+//! One attempt, from the job's arguments to the verdict on it.
+
+use std::{future::poll_fn, time::Duration};
+
+use tracing::Instrument;
+
+use super::{Seat, Settings, drive::Drive, hooks::Failure, span};
+use crate::{
+    contain,
+    context::{CURRENT, JobContext},
+    error::{BoxError, Directive, Error, describe},
+    job::life::{Next, Setback},
+    registry::{Job, Output, definition::Value},
+};
+
+/// What the store is to do with the job. A failure is already in the job's history.
+pub(crate) enum Verdict {
+    Finish(Output),
+    /// Run it again after this long.
+    Wait(Duration),
+    /// With the last error.
+    Bury(String),
+    /// It goes back as it was, and does not start again during this drain.
+    HandBack,
+}
+
+pub(crate) fn run<'a>(
+    job: &'a Job,
+    ctx: &'a JobContext,
+    settings: &'a Settings,
+    seat: &'a mut (impl Seat + Send),
+) -> impl Future<Output = Verdict> + Send + 'a {
+    let attempt = async move {
+        let start = || Some(settings.hooks.wrap(ctx, job.start(ctx)?));
+        let ending = match contain::catch(start) {
+            Ok(Some(work)) => {
+                let mut drive = Drive::new(work, ctx.signals(), job.spec().timeout);
+                poll_fn(|cx| drive.poll(cx, seat)).await
+            }
+            Ok(None) => Err(Error::permanent("the future was stopped and cannot run again").into()),
+            Err(panic) => Err(panic.into()),
+        };
+        match ending.and_then(|value| output(job, settings, value)) {
+            Ok(output) => Verdict::Finish(output),
+            Err(error) => judge(job, ctx, settings, error),
+        }
+    };
+    CURRENT.scope(ctx.clone(), attempt.instrument(span::of_run(job, ctx)))
+}
+
+#[inline]
+fn output(job: &Job, settings: &Settings, value: Value) -> Result<Output, BoxError> {
+    if !settings.encodes || job.spec().is_one_off() {
+        return Ok(Output::Value(value));
+    }
+    let json = job.spec().encode_result(&value);
+    contain::swallow("the `Drop` of a call's result", || drop(value));
+    // The work is done, so a retry would only do it again.
+    json.map(Output::Json).map_err(|error| Error::permanent(error).into())
+}
+
+#[cold]
+fn judge(job: &Job, ctx: &JobContext, settings: &Settings, error: BoxError) -> Verdict {
+    // The error's `Display`, `source` and `Drop` are the user's code.
+    let (directive, text) = contain::catch(|| (Directive::of(&*error), describe(&*error)))
+        .unwrap_or_else(|panic| (None, format!("the error's `Display` {panic}")));
+    let setback = Setback {
+        id: ctx.id(),
+        attempt: ctx.attempt(),
+        retries: job.spec().retries,
+        backoff: job.spec().backoff,
+        directive,
+        cancel: ctx.signals().cause(),
+        met_drain: ctx.is_draining(),
+    };
+    let record = |retry_in| {
+        job.change_history(|history| history.record_failure(text.clone()));
+        log_failure(ctx, &text, retry_in);
+        settings.hooks.report(&Failure { ctx, error: &*error, retry_in });
+    };
+    let verdict = match setback.next() {
+        Next::Postpone(delay) => Verdict::Wait(delay),
+        Next::HandBack => Verdict::HandBack,
+        Next::Retry(delay) => {
+            record(Some(delay));
+            Verdict::Wait(delay)
+        }
+        Next::Bury => {
+            record(None);
+            Verdict::Bury(text)
+        }
+    };
+    contain::swallow("the `Drop` of a function's error", || drop(error));
+    verdict
+}
+
+/// The events name the job themselves, since their span may be filtered out.
+fn log_failure(ctx: &JobContext, error: &str, retry_in: Option<Duration>) {
+    let (function, id, attempt) = (ctx.function(), ctx.id(), ctx.attempt());
+    match retry_in {
+        Some(retry_in) => {
+            tracing::warn!(function, %id, attempt, error, ?retry_in, "call failed; it will be retried");
+        }
+        None => {
+            tracing::error!(function, %id, attempt, error, "call failed for good; it is buried")
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! A queue's time: nanoseconds since it was built, which saturate after 584 years.
+
+use std::{
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+    time::{Duration, Instant, SystemTime},
+};
+
+use tokio::runtime::{Handle, RuntimeFlavor};
+
+#[derive(Debug)]
+pub(crate) struct Clock {
+    epoch: Instant,
+    /// A runtime whose time can be paused, and its own reading at our epoch. On any other
+    /// runtime, tokio's time is the real one.
+    pausable: Option<(Handle, tokio::time::Instant)>,
+    /// How far a test has moved this clock.
+    skipped: AtomicU64,
+}
+
+#[inline]
+pub(crate) fn nanos(duration: Duration) -> u64 {
+    duration.as_secs().saturating_mul(1_000_000_000).saturating_add(duration.subsec_nanos().into())
+}
+
+fn time_on(runtime: &Handle) -> tokio::time::Instant {
+    // tokio reads the clock of whichever runtime the caller is in.
+    let _entered = runtime.enter();
+    tokio::time::Instant::now()
+}
+
+impl Clock {
+    pub fn new(runtime: &Handle) -> Self {
+        let can_pause = runtime.runtime_flavor() == RuntimeFlavor::CurrentThread;
+        let pausable = can_pause.then(|| (runtime.clone(), time_on(runtime)));
+        Self { epoch: Instant::now(), pausable, skipped: AtomicU64::new(0) }
+    }
+
+    /// Real time, which orders calls even while the queue's time stands still.
+    #[inline]
+    pub fn stamp(&self) -> u64 {
+        nanos(self.epoch.elapsed())
+    }
+
+    pub fn now(&self) -> u64 {
+        self.now_at(self.stamp())
+    }
+
+    /// The queue's time, for a caller who has just taken a stamp.
+    #[inline]
+    pub fn now_at(&self, stamp: u64) -> u64 {
+        let passed = match &self.pausable {
+            Some((runtime, epoch)) => nanos(time_on(runtime) - *epoch),
+            None => stamp,
+        };
+        passed.saturating_add(self.skipped.load(Relaxed))
+    }
+
+    pub fn skip(&self, duration: Duration) {
+        let add = |skipped: u64| Some(skipped.saturating_add(nanos(duration)));
+        let _ = self.skipped.fetch_update(Relaxed, Relaxed, add);
+    }
+
+    /// The queue's time and the wall time that it stands for.
+    pub fn reading(&self) -> Reading {
+        let stamp = self.stamp();
+        let now = self.now_at(stamp);
+        let ahead = Duration::from_nanos(now.saturating_sub(stamp));
+        Reading { now, wall: SystemTime::now() + ahead }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Reading {
+    pub now: u64,
+    pub wall: SystemTime,
+}
+
+impl Reading {
+    /// How long until `time`; zero if it has passed.
+    pub fn until(&self, time: SystemTime) -> Duration {
+        time.duration_since(self.wall).unwrap_or_default()
+    }
+
+    /// The wall time of `due`, or of now if that has passed.
+    #[inline]
+    pub fn wall_time_of(&self, due: u64) -> SystemTime {
+        self.wall + Duration::from_nanos(due.saturating_sub(self.now))
+    }
+}

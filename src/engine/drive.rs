@@ -1,0 +1,141 @@
+//! Polls one attempt to its end, through timeouts, stops, panics and waits for tickets.
+//!
+//! 1. An async function is polled only while it holds its slots.
+//! 2. An attempt does not end while its plain `fn` is still on a thread.
+//! 3. A function that never awaits pays for none of this.
+
+use std::{
+    pin::Pin,
+    task::{Context, Poll, ready},
+    time::Duration,
+};
+
+use tokio::time::{Sleep, sleep};
+
+use crate::{
+    contain,
+    context::Signals,
+    error::{BoxError, Error, ErrorKind},
+    job::life::CancelCause,
+    registry::definition::{Value, Work},
+};
+
+/// The runner's side of an attempt.
+pub(crate) trait Seat {
+    /// The function has awaited for the first time, so other calls need another runner.
+    fn pause(&mut self);
+
+    /// Gives up the function's concurrency slots.
+    fn lend(&mut self);
+
+    /// Asks for them back. If that takes time, [`Signals::runner`] is woken.
+    fn regain(&mut self) -> bool;
+}
+
+type Ending = Result<Value, BoxError>;
+
+pub(super) struct Drive<'a> {
+    /// `None` once it has ended.
+    work: Option<Work>,
+    /// Set if the work ended while its plain `fn` ran on: a hook gave up on it.
+    ending: Option<Ending>,
+    signals: &'a Signals,
+    timer: Option<Pin<Box<Sleep>>>,
+    has_awaited: bool,
+}
+
+impl<'a> Drive<'a> {
+    #[inline]
+    pub fn new(work: Work, signals: &'a Signals, timeout: Option<Duration>) -> Self {
+        let timer = timeout.map(|timeout| Box::pin(sleep(timeout)));
+        Self { work: Some(work), ending: None, signals, timer, has_awaited: false }
+    }
+
+    #[inline]
+    pub fn poll(&mut self, cx: &mut Context<'_>, seat: &mut impl Seat) -> Poll<Ending> {
+        if self.has_awaited {
+            let is_stopping = self.listen(cx);
+            if self.may_run(seat)
+                && let Poll::Ready(ending) = self.step(cx)
+            {
+                return Poll::Ready(ending);
+            }
+            if is_stopping && self.signals.revoke() {
+                self.drop_work();
+                return Poll::Ready(Err(self.stopped().into()));
+            }
+        } else if let Poll::Ready(ending) = self.step(cx) {
+            return Poll::Ready(ending);
+        } else {
+            self.has_awaited = true;
+            seat.pause();
+            // Whatever happened before this woke nobody.
+            if self.listen(cx) || self.ending.is_some() {
+                cx.waker().wake_by_ref();
+            }
+        }
+        if self.signals.awaits_ticket() && !self.signals.slot_is_lent() {
+            self.signals.set_slot_lent(true);
+            seat.lend();
+        }
+        Poll::Pending
+    }
+
+    /// Asks to be woken by a stop or the timeout, and says whether either has come.
+    fn listen(&mut self, cx: &mut Context<'_>) -> bool {
+        self.signals.runner.register(cx.waker());
+        if self.timer.take_if(|timer| timer.as_mut().poll(cx).is_ready()).is_some() {
+            self.signals.stop(CancelCause::TimedOut);
+        }
+        self.signals.must_stop()
+    }
+
+    fn may_run(&mut self, seat: &mut impl Seat) -> bool {
+        if !self.signals.slot_is_lent() {
+            return true;
+        }
+        let still_blocked = self.signals.is_on_thread() && self.signals.awaits_ticket();
+        let regained = !still_blocked && seat.regain();
+        if regained {
+            self.signals.set_slot_lent(false);
+        }
+        regained
+    }
+
+    #[inline]
+    fn step(&mut self, cx: &mut Context<'_>) -> Poll<Ending> {
+        if let Some(work) = &mut self.work {
+            let polled = contain::catch(|| work.as_mut().poll(cx));
+            let ending = ready!(polled.unwrap_or_else(|panic| Poll::Ready(Err(panic.into()))));
+            self.drop_work();
+            // Only an attempt that has awaited can have left a plain `fn` behind.
+            if !self.has_awaited && ending.is_ok() {
+                return Poll::Ready(ending);
+            }
+            self.signals.revoke();
+            self.ending = Some(ending);
+        }
+        self.ending.take_if(|_| !self.signals.is_on_thread()).map_or(Poll::Pending, Poll::Ready)
+    }
+
+    #[inline]
+    fn drop_work(&mut self) {
+        if let Some(work) = self.work.take() {
+            contain::swallow("the `Drop` of a function's future", || drop(work));
+        }
+    }
+
+    fn stopped(&self) -> Error {
+        match self.signals.cause() {
+            Some(CancelCause::TimedOut) => Error::new(ErrorKind::TimedOut, "timed out"),
+            _ => Error::new(ErrorKind::Closed, "stopped at a shutdown's deadline"),
+        }
+    }
+}
+
+impl Drop for Drive<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.drop_work();
+    }
+}

@@ -1,0 +1,104 @@
+//! The program's own code around every call.
+
+use std::{
+    error::Error as StdError,
+    fmt,
+    pin::Pin,
+    sync::Arc,
+    task::{Context, Poll},
+    time::Duration,
+};
+
+use crate::{
+    contain,
+    context::JobContext,
+    error::BoxError,
+    job::Metadata,
+    registry::definition::{Value, Work},
+};
+
+type OnCall = Box<dyn Fn(&mut Metadata) + Send + Sync>;
+type Wrap = Arc<dyn Fn(JobContext, Run) -> Work + Send + Sync>;
+type OnFailure = Box<dyn Fn(&Failure<'_>) + Send + Sync>;
+
+#[derive(Default)]
+pub(crate) struct Hooks {
+    pub on_call: Vec<OnCall>,
+    wraps: Vec<Wrap>,
+    pub on_failure: Vec<OnFailure>,
+}
+
+impl Hooks {
+    pub fn add_wrap<F>(&mut self, hook: impl Fn(JobContext, Run) -> F + Send + Sync + 'static)
+    where
+        F: Future<Output = Result<Done, BoxError>> + Send + 'static,
+    {
+        self.wraps.push(Arc::new(move |ctx, run| {
+            let wrapped = hook(ctx, run);
+            Box::pin(async move { wrapped.await.map(|done| done.0) })
+        }));
+    }
+
+    /// The first hook ends up outermost.
+    #[inline]
+    pub fn wrap(&self, ctx: &JobContext, work: Work) -> Work {
+        self.wraps.iter().rev().fold(work, |inner, hook| {
+            let (hook, ctx) = (hook.clone(), ctx.clone());
+            // Called only when the hook outside it awaits, so that it sees that hook's set-up.
+            Box::pin(async move { hook(ctx, Run(inner)).await })
+        })
+    }
+
+    pub fn report(&self, failure: &Failure<'_>) {
+        for hook in &self.on_failure {
+            contain::swallow("an `on_failure` hook", || hook(failure));
+        }
+    }
+}
+
+/// One attempt's run of a function, for a [`Builder::wrap`](crate::Builder::wrap) hook to await.
+#[must_use = "the function does not run unless this is awaited"]
+pub struct Run(Work);
+
+impl Future for Run {
+    type Output = Result<Done, BoxError>;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        self.0.as_mut().poll(cx).map_ok(Done)
+    }
+}
+
+impl fmt::Debug for Run {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Run")
+    }
+}
+
+/// Proof that a [`Run`] succeeded. It carries the function's value to its ticket.
+pub struct Done(Value);
+
+impl fmt::Debug for Done {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Done")
+    }
+}
+
+/// A failed attempt, as a [`Builder::on_failure`](crate::Builder::on_failure) hook hears of it.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Failure<'a> {
+    /// The attempt that failed.
+    pub ctx: &'a JobContext,
+    /// The function's error. For a panic or a timeout it is an [`Error`](crate::Error) of that
+    /// kind.
+    pub error: &'a (dyn StdError + Send + Sync + 'static),
+    /// How long until the next attempt, or `None` if the call is buried.
+    pub retry_in: Option<Duration>,
+}
+
+impl Failure<'_> {
+    /// Whether there will be another attempt.
+    pub fn will_retry(&self) -> bool {
+        self.retry_in.is_some()
+    }
+}

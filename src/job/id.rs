@@ -1,0 +1,72 @@
+use std::{
+    fmt,
+    hash::{BuildHasher, RandomState},
+    str::FromStr,
+    time::SystemTime,
+};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+use crate::error::{Error, ErrorKind};
+
+/// Names one job, and no other in any queue or after any restart.
+///
+/// As text and in serde it reads like `3f9a1c2e7b5d4a60-1234`.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct JobId {
+    /// Random, and the same for all jobs of one store.
+    pub(crate) origin: u64,
+    /// Rises in the order in which that store's jobs were made.
+    pub(crate) serial: u64,
+}
+
+impl JobId {
+    pub(crate) fn new_origin() -> u64 {
+        // The standard library keys this hasher from the operating system's random source.
+        RandomState::new().hash_one((SystemTime::now(), std::process::id()))
+    }
+}
+
+impl fmt::Display for JobId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:016x}-{}", self.origin, self.serial)
+    }
+}
+
+impl fmt::Debug for JobId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "JobId({self})")
+    }
+}
+
+impl FromStr for JobId {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let parse = || {
+            let (origin, serial) =
+                text.trim().split_once('-').filter(|(hex, _)| hex.len() == 16)?;
+            Some(Self {
+                origin: u64::from_str_radix(origin, 16).ok()?,
+                serial: serial.parse().ok()?,
+            })
+        };
+        parse().ok_or_else(|| {
+            let shown = super::names::excerpt(text);
+            let message = format!("{shown} is no job id; one reads like 3f9a1c2e7b5d4a60-1234");
+            Error::new(ErrorKind::InvalidInput, message)
+        })
+    }
+}
+
+impl Serialize for JobId {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for JobId {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
+    }
+}

@@ -1,0 +1,90 @@
+//! Run a function later, in the same process, and shut down without losing track of it.
+//!
+//! ```
+#![doc = include_str!("../examples/hello.rs")]
+//! ```
+//!
+//! - [`#[func]`](macro@func) declares a function, and [`Func`] calls it.
+//! - [`Queue`] runs the calls, and [`Queue::drain`] tells when it is safe to stop.
+//! - [`testing`] gives each test a queue of its own.
+//!
+//! The library installs no signal handler and no tracing subscriber.
+
+#![forbid(unsafe_code)]
+#![warn(missing_docs)]
+
+mod contain;
+mod context;
+mod engine;
+mod error;
+mod func;
+mod job;
+mod json;
+mod queue;
+mod registry;
+mod store;
+pub mod testing;
+
+/// Registers a function, so that it can be called later.
+///
+/// The function stays as written. Beside it goes a static [`Func`] with the same visibility and its
+/// name in capitals.
+///
+/// ```
+/// #[afterward::func(retries = 3, timeout = "30s")]
+/// async fn welcome(ctx: afterward::JobContext, user: u64, email: String) -> anyhow::Result<()> {
+///     println!("attempt {} to welcome user {user}", ctx.attempt());
+///     Ok(())
+/// }
+///
+/// # #[tokio::main] async fn main() -> anyhow::Result<()> {
+/// # let _queue = afterward::testing::fresh();
+/// WELCOME.call(7, "ada@example.com".to_owned()).await?;
+/// # Ok(()) }
+/// ```
+///
+/// - **Parameters:** an optional first [`JobContext`], then up to 12 owned values with `Serialize`,
+///   `Deserialize`, `Clone`, `Send` and `Sync`. Their JSON form is an object keyed by parameter
+///   name, and `#[serde(..)]` on a parameter applies to it.
+/// - **Returns:** `()`, or `Result<T, E>` with `T` bound like a parameter and
+///   `E: Into<`[`BoxError`]`>`. See [`Error::permanent`] and [`Error::retry_after`].
+/// - **A plain `fn`** runs on tokio's blocking pool. It cannot be stopped, so past its timeout it
+///   is [asked to](JobContext::cancel_cause), and counts as running until it returns.
+///
+/// | Option | Default | Meaning |
+/// |---|---|---|
+/// | `name = "..."` | the function's, without its module | What its calls are stored under |
+/// | `aliases = ["..."]` | none | Former names |
+/// | `tube = "..."` | `"default"` | A label for a group of jobs |
+/// | `priority = 10` | 1024 | Lower runs first |
+/// | `retries = 3` | 10 | Attempts after the first |
+/// | `backoff = "1s"` | `"5s"` | The first wait to retry. It doubles up to an hour, plus up to 20% |
+/// | `timeout = "30s"` | none | For one attempt |
+/// | `concurrency = 4` | none | How many of its calls a queue runs at once |
+pub use afterward_macros::func;
+#[doc(no_inline)]
+pub use tokio_util::sync::CancellationToken;
+
+pub use crate::{
+    context::JobContext,
+    engine::hooks::{Done, Failure, Run},
+    error::{BoxError, Error, ErrorKind},
+    func::{ByName, Func, Signature},
+    job::{BuriedCall, Counts, JobId, Metadata, life::CancelCause},
+    queue::{Builder, CancelledCall, Drained, Limit, Queue, RunningCall, Ticket},
+};
+
+/// What the attribute's expansion names. It is no part of the API.
+#[doc(hidden)]
+pub mod __private {
+    pub use inventory;
+    pub use serde;
+
+    pub use crate::{
+        job::names::{function_name, tube_name},
+        registry::{
+            Registered,
+            definition::{Definition, Returns, Spec, Work, job_of, run_async, run_blocking},
+        },
+    };
+}

@@ -1,0 +1,142 @@
+use std::{any::TypeId, fmt, time::Duration};
+
+use tokio::runtime::Handle;
+
+use super::Queue;
+use crate::{
+    contain,
+    context::JobContext,
+    engine::{
+        Settings,
+        hooks::{Done, Failure, Run},
+    },
+    error::{BoxError, Error, ErrorKind},
+    job::Metadata,
+    registry,
+    store::memory::{Limits, Memory},
+};
+
+/// Sets up a [`Queue`]. Everything is checked when the queue is built.
+#[must_use]
+pub struct Builder {
+    limits: Limits,
+    pub(crate) settings: Settings,
+    runtime: Option<Handle>,
+}
+
+impl Default for Builder {
+    fn default() -> Self {
+        Self {
+            limits: Limits { capacity: 1_000_000, concurrency: 1024, max_buried: 10_000 },
+            settings: Settings::default(),
+            runtime: None,
+        }
+    }
+}
+
+impl Builder {
+    /// How many calls may run at once; 1,024 by default. With 0 the queue only accepts calls.
+    ///
+    /// A function does not count while it awaits a [`Ticket`](crate::Ticket), and a future given to
+    /// [`Queue::spawn`] never does.
+    pub fn concurrency(mut self, calls: usize) -> Self {
+        self.limits.concurrency = calls;
+        self
+    }
+
+    /// How many jobs may be waiting, ready or running in memory; 1,000,000 by default. Past that,
+    /// calls fail with [`ErrorKind::Full`].
+    pub fn capacity(mut self, jobs: usize) -> Self {
+        self.limits.capacity = jobs;
+        self
+    }
+
+    /// How many buried calls are kept in memory; 10,000 by default. Past that, the oldest is
+    /// dropped with an error event.
+    pub fn max_buried(mut self, calls: usize) -> Self {
+        self.limits.max_buried = calls;
+        self
+    }
+
+    /// The runtime that functions run on, whoever calls them. By default, the one that builds the
+    /// queue.
+    pub fn runtime(mut self, runtime: Handle) -> Self {
+        self.runtime = Some(runtime);
+        self
+    }
+
+    /// Shares a value with every function, through [`JobContext::state`]. There is one value for
+    /// each type; a later one replaces an earlier one.
+    pub fn state<T: Send + Sync + 'static>(mut self, value: T) -> Self {
+        self.settings.states.insert(TypeId::of::<T>(), Box::new(value));
+        self
+    }
+
+    /// Adds a hook that fills each call's metadata. It runs in the caller's task, after what is
+    /// inherited and before what the call sets itself.
+    pub fn on_call(mut self, hook: impl Fn(&mut Metadata) + Send + Sync + 'static) -> Self {
+        self.settings.hooks.on_call.push(Box::new(hook));
+        self
+    }
+
+    /// Adds a hook around each attempt. The first one added is the outermost. Its error or panic
+    /// is the attempt's.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() -> Result<(), afterward::Error> {
+    /// let queue = afterward::Queue::builder()
+    ///     .wrap(|ctx, run| async move {
+    ///         let began = std::time::Instant::now();
+    ///         let outcome = run.await;
+    ///         println!("{} took {:?}", ctx.function(), began.elapsed());
+    ///         outcome
+    ///     })
+    ///     .build()?;
+    /// # Ok(()) }
+    /// ```
+    pub fn wrap<F>(mut self, hook: impl Fn(JobContext, Run) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<Done, BoxError>> + Send + 'static,
+    {
+        self.settings.hooks.add_wrap(hook);
+        self
+    }
+
+    /// Adds a hook that hears of each failed attempt, and whether it will be retried. Its panic is
+    /// logged and changes nothing.
+    pub fn on_failure(mut self, hook: impl Fn(&Failure<'_>) + Send + Sync + 'static) -> Self {
+        self.settings.hooks.on_failure.push(Box::new(hook));
+        self
+    }
+
+    /// Builds a queue that keeps its calls in memory.
+    ///
+    /// # Errors
+    /// `DuplicateName` if two linked functions share a name. `Config` if the capacity is zero, or
+    /// there is no tokio runtime with timers.
+    pub fn build(self) -> Result<Queue, Error> {
+        let refuse = |message| Error::new(ErrorKind::Config, message);
+        registry::functions()?;
+        if self.limits.capacity == 0 {
+            return Err(refuse("`Builder::capacity` must be at least 1, and is 0"));
+        }
+        let runtime = self.runtime.or_else(|| Handle::try_current().ok()).ok_or_else(|| {
+            refuse(
+                "a queue needs a tokio runtime; build it in one, or give one to `Builder::runtime`",
+            )
+        })?;
+        // tokio tells of missing timers only by a panic, which had better come now than in a runner.
+        contain::catch(|| {
+            let _entered = runtime.enter();
+            drop(tokio::time::sleep(Duration::ZERO));
+        })
+        .map_err(|_| refuse("the tokio runtime has no timers; build it with `enable_time`"))?;
+        Ok(Queue::new(&Memory::new(runtime, self.limits, self.settings)))
+    }
+}
+
+impl fmt::Debug for Builder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Builder").field("limits", &self.limits).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,238 @@
+//! Calls that a drain handed back, and putting them on a queue again.
+
+use std::{any::Any, fmt, time::SystemTime};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, ser};
+use serde_json::value::RawValue;
+
+use super::Queue;
+use crate::{
+    error::{Error, ErrorKind},
+    job::{JobId, Metadata, Options, life::History},
+    registry::{self, Job},
+    store::memory::Memory,
+};
+
+/// A call that a drain cut, with all that is needed to make it again.
+///
+/// It can be saved with serde_json and read back by any program, even one that lacks its function.
+/// `Debug` does not show its arguments.
+pub struct CancelledCall {
+    id: JobId,
+    due: SystemTime,
+    body: Body,
+}
+
+enum Body {
+    Live(Job),
+    Saved(Box<Saved>),
+}
+
+/// The serialized form.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Saved {
+    id: JobId,
+    function: String,
+    arguments: Box<RawValue>,
+    due: SystemTime,
+    tube: String,
+    priority: u32,
+    attempt: u32,
+    #[serde(default, skip_serializing_if = "Metadata::is_empty")]
+    metadata: Metadata,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    errors: Vec<String>,
+}
+
+impl CancelledCall {
+    #[inline]
+    pub(super) fn new(id: JobId, due: SystemTime, job: Job) -> Self {
+        Self { id, due, body: Body::Live(job) }
+    }
+
+    /// The id that it had. Restoring it makes a job with a new one.
+    pub fn id(&self) -> JobId {
+        self.id
+    }
+
+    /// The function's name.
+    pub fn function(&self) -> &str {
+        match &self.body {
+            Body::Live(job) => job.spec().name,
+            Body::Saved(saved) => &saved.function,
+        }
+    }
+
+    /// The tube that it was put in.
+    pub fn tube(&self) -> &str {
+        match &self.body {
+            Body::Live(job) => job.options().tube.as_deref().unwrap_or(job.spec().tube),
+            Body::Saved(saved) => &saved.tube,
+        }
+    }
+
+    /// Its priority.
+    pub fn priority(&self) -> u32 {
+        match &self.body {
+            Body::Live(job) => job.priority(),
+            Body::Saved(saved) => saved.priority,
+        }
+    }
+
+    /// The metadata that came with it.
+    pub fn metadata(&self) -> &Metadata {
+        match &self.body {
+            Body::Live(job) => &job.options().metadata,
+            Body::Saved(saved) => &saved.metadata,
+        }
+    }
+
+    /// The attempt that it would have made next, counted from 1.
+    pub fn attempt(&self) -> u32 {
+        match &self.body {
+            Body::Live(job) => job.attempts().saturating_add(1),
+            Body::Saved(saved) => saved.attempt,
+        }
+    }
+
+    /// When it would have run.
+    pub fn due(&self) -> SystemTime {
+        self.due
+    }
+
+    /// Drops its wait, so that it runs as soon as it is restored.
+    pub fn make_due_now(&mut self) {
+        self.due = self.due.min(SystemTime::now());
+    }
+
+    /// Its arguments, as a JSON object keyed by parameter name. For typed ones, see
+    /// [`Func::arguments_of`](crate::Func::arguments_of).
+    ///
+    /// # Errors
+    /// `BadJson` if they have no JSON form, as a NaN has none.
+    pub fn arguments_json(&self) -> Result<String, Error> {
+        match &self.body {
+            Body::Live(job) => job.encode_whole(),
+            Body::Saved(saved) => Ok(saved.arguments.get().to_owned()),
+        }
+    }
+
+    pub(crate) fn arguments<A: Any>(&self) -> Option<A> {
+        match &self.body {
+            Body::Live(job) => job.arguments(),
+            Body::Saved(saved) => saved.decode().ok()?.arguments(),
+        }
+    }
+
+    fn history(&self) -> History {
+        match &self.body {
+            Body::Live(job) => job.history(),
+            Body::Saved(saved) => saved.history(),
+        }
+    }
+
+    fn save(&self) -> Result<Saved, Error> {
+        let arguments = RawValue::from_string(self.arguments_json()?)
+            .map_err(|error| Error::new(ErrorKind::BadJson, error.to_string()))?;
+        Ok(Saved {
+            id: self.id,
+            function: self.function().to_owned(),
+            arguments,
+            due: self.due,
+            tube: self.tube().to_owned(),
+            priority: self.priority(),
+            attempt: self.attempt(),
+            metadata: self.metadata().clone(),
+            errors: self.history().errors,
+        })
+    }
+
+    /// Puts the call on `memory`, or gives it back as it was.
+    fn restore(self, memory: &Memory) -> Result<(), (Error, Self)> {
+        let Self { id, due, body } = self;
+        let refused = |error, body| (error, Self { id, due, body });
+        let job = match body {
+            Body::Live(job) => job.renew(),
+            Body::Saved(saved) => {
+                saved.decode().map_err(|error| refused(error, Body::Saved(saved)))?
+            }
+        };
+        if memory.settings.encodes
+            && let Err(error) = job.encode()
+        {
+            return Err(refused(error, Body::Live(job)));
+        }
+        let accepted = memory.accept(job, memory.clock.reading().until(due));
+        accepted.map(drop).map_err(|(error, job)| refused(error, Body::Live(job)))
+    }
+}
+
+impl Saved {
+    fn history(&self) -> History {
+        History { attempts: self.attempt.saturating_sub(1), errors: self.errors.clone() }
+    }
+
+    fn decode(&self) -> Result<Job, Error> {
+        let options = Options {
+            priority: Some(self.priority),
+            tube: Some(self.tube.as_str().into()),
+            metadata: self.metadata.clone(),
+        };
+        options.check()?;
+        let job = registry::find(&self.function)?.decode_arguments(self.arguments.get())?;
+        Ok(job.with_options(options).with_history(self.history()))
+    }
+}
+
+impl Queue {
+    /// Puts cut calls on this queue, each with its due time, options and attempt. They may come
+    /// from any queue, or from a file.
+    ///
+    /// # Errors
+    /// It places every call that it can. The error is that of the first one refused, and
+    /// [`Error::into_cancelled`] gives back all that were.
+    pub async fn restore(
+        &self,
+        calls: impl IntoIterator<Item = CancelledCall>,
+    ) -> Result<(), Error> {
+        let mut first_error = None;
+        let mut unplaced = Vec::new();
+        for call in calls {
+            if let Err((error, call)) = call.restore(self.memory()) {
+                first_error.get_or_insert(error);
+                unplaced.push(call);
+            }
+        }
+        let Some(error) = first_error else { return Ok(()) };
+        let message = format!(
+            "{} calls were not restored, and `Error::into_cancelled` gives them back: {error}",
+            unplaced.len(),
+        );
+        Err(Error::new(error.kind(), message).carrying(unplaced))
+    }
+}
+
+impl Serialize for CancelledCall {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.save().map_err(ser::Error::custom)?.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for CancelledCall {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let saved = Box::<Saved>::deserialize(deserializer)?;
+        Ok(Self { id: saved.id, due: saved.due, body: Body::Saved(saved) })
+    }
+}
+
+impl fmt::Debug for CancelledCall {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("CancelledCall")
+            .field("id", &self.id)
+            .field("function", &self.function())
+            .field("due", &self.due)
+            .field("attempt", &self.attempt())
+            .finish_non_exhaustive()
+    }
+}

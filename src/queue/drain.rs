@@ -1,0 +1,234 @@
+//! Drain and shutdown, and what they report.
+
+use std::{
+    collections::BTreeMap,
+    fmt::Write,
+    pin::pin,
+    time::{Duration, Instant},
+};
+
+use futures::future::{Either, select};
+use tokio_util::sync::CancellationToken;
+
+use super::{CancelledCall, Queue};
+use crate::{
+    context::JobContext,
+    error::{Error, ErrorKind},
+    job::JobId,
+    registry::Outcome,
+    store::memory::{Cut, Memory},
+};
+
+/// How long a drain may take: a [`Duration`], an `Instant` (the standard library's or tokio's), or
+/// until a [`CancellationToken`] is cancelled.
+#[derive(Clone, Debug)]
+pub struct Limit(Until);
+
+#[derive(Clone, Debug)]
+enum Until {
+    Elapsed(Duration),
+    Instant(tokio::time::Instant),
+    Cancelled(CancellationToken),
+}
+
+impl From<Duration> for Limit {
+    fn from(duration: Duration) -> Self {
+        Self(Until::Elapsed(duration))
+    }
+}
+
+impl From<Instant> for Limit {
+    fn from(instant: Instant) -> Self {
+        Self(Until::Instant(instant.into()))
+    }
+}
+
+impl From<tokio::time::Instant> for Limit {
+    fn from(instant: tokio::time::Instant) -> Self {
+        Self(Until::Instant(instant))
+    }
+}
+
+impl From<CancellationToken> for Limit {
+    fn from(token: CancellationToken) -> Self {
+        Self(Until::Cancelled(token))
+    }
+}
+
+impl From<&CancellationToken> for Limit {
+    fn from(token: &CancellationToken) -> Self {
+        token.clone().into()
+    }
+}
+
+impl Limit {
+    /// The time counts from this call, not from the first poll.
+    fn reached(self) -> impl Future<Output = ()> {
+        let now = tokio::time::Instant::now;
+        match self.0 {
+            Until::Elapsed(duration) => Either::Left(tokio::time::sleep(duration)),
+            // Unlike `sleep_until`, this cannot overflow near the end of time.
+            Until::Instant(instant) => Either::Left(tokio::time::sleep(instant - now())),
+            Until::Cancelled(token) => Either::Right(token.cancelled_owned()),
+        }
+    }
+}
+
+/// What a drain left undone.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Drained {
+    /// The calls that it cut, in the order in which they were made. They are no longer in the
+    /// queue: [`restore`](Queue::restore) them, save them, or let them go.
+    pub cancelled: Vec<CancelledCall>,
+    /// How many futures from [`spawn`](Queue::spawn) or [`spawn_after`](Queue::spawn_after) it
+    /// dropped.
+    pub cancelled_futures: usize,
+    /// What still ran at the deadline. Empty when the drain is `Ok`.
+    pub running: Vec<RunningCall>,
+    /// How many calls were due but had yet to start at the deadline. They stay in the queue.
+    pub unstarted: usize,
+}
+
+/// A call that was still running at a drain's deadline.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct RunningCall {
+    /// The job's id.
+    pub id: JobId,
+    /// The function's name.
+    pub function: String,
+    /// Which attempt it is on, counted from 1.
+    pub attempt: u32,
+}
+
+impl Queue {
+    /// Finishes what is due or running, and hands back what is only scheduled.
+    ///
+    /// - Calls made meanwhile are treated alike, so one drain covers a chain.
+    /// - `Ok` means that no function is running, and none starts until the program asks again. It
+    ///   is safe to close the database.
+    /// - The queue works again afterwards, however the drain ends.
+    ///
+    /// Cancel safe: a drain that is dropped cuts nothing. Drains may overlap; each keeps its own
+    /// limit, and each cut call comes back from exactly one of them.
+    ///
+    /// # Errors
+    /// - `DeadlineMissed` if the limit came first. Nothing is killed. [`Error::drained`] tells what
+    ///   still runs, and the error carries the cut calls.
+    /// - `DrainInsideFunction` when called by one of this queue's functions.
+    pub async fn drain(&self, limit: impl Into<Limit>) -> Result<Drained, Error> {
+        self.drain_or_shut_down(limit.into(), false).await
+    }
+
+    /// A [`drain`](Self::drain) with no way back: afterwards, calls fail with `Closed`.
+    ///
+    /// # Errors
+    /// As for `drain`, but at the deadline it stops what still runs and hands that back too, with
+    /// what never started. A function that does not stop within 100 ms, as a plain `fn` may not, is
+    /// reported as running and is not handed back.
+    pub async fn shutdown(&self, limit: impl Into<Limit>) -> Result<Drained, Error> {
+        self.drain_or_shut_down(limit.into(), true).await
+    }
+
+    /// Lets stored work start again after a drain. In memory a drain leaves none, so this does
+    /// nothing there.
+    pub fn resume(&self) {}
+
+    async fn drain_or_shut_down(&self, limit: Limit, closes: bool) -> Result<Drained, Error> {
+        let memory = self.memory();
+        if is_inside(memory) {
+            let message = "a function cannot drain its own queue, since the drain would wait for \
+                           it; drain from the program's shutdown path";
+            return Err(Error::new(ErrorKind::DrainInsideFunction, message));
+        }
+        let deadline = pin!(limit.reached());
+        let draining = memory.begin_drain(closes);
+        if let Either::Left((cut, _)) = select(pin!(draining.cut_when_quiet()), deadline).await {
+            return Ok(report(memory, cut));
+        }
+        if closes {
+            draining.stop_running().await;
+        }
+        Err(deadline_missed(report(memory, draining.cut_now())))
+    }
+}
+
+pub(crate) fn is_inside(memory: &Memory) -> bool {
+    JobContext::current().is_some_and(|ctx| ctx.id().origin == memory.origin)
+}
+
+/// Tells the cut calls' tickets, and warns once for each function.
+fn report(memory: &Memory, cut: Cut) -> Drained {
+    let mut counts = BTreeMap::<&str, usize>::new();
+    for calls in cut.calls.chunk_by(|a, b| a.job.spec().key() == b.job.spec().key()) {
+        *counts.entry(calls[0].job.spec().name).or_default() += calls.len();
+    }
+    for (function, count) in counts {
+        tracing::warn!(function, count, "a drain cut calls that had yet to run");
+    }
+
+    let (reading, all) = (memory.clock.reading(), cut.calls.len());
+    let mut cancelled = Vec::with_capacity(all);
+    for entry in cut.calls {
+        entry.job.resolve(Outcome::Cut);
+        if !entry.job.spec().is_one_off() {
+            let id = JobId { origin: memory.origin, serial: entry.serial };
+            cancelled.push(CancelledCall::new(id, reading.wall_time_of(entry.rank), entry.job));
+        }
+    }
+    let running = cut.running.iter().map(|ctx| RunningCall {
+        id: ctx.id(),
+        function: ctx.function().to_owned(),
+        attempt: ctx.attempt(),
+    });
+    Drained {
+        cancelled_futures: all - cancelled.len(),
+        cancelled,
+        running: running.collect(),
+        unstarted: cut.unstarted,
+    }
+}
+
+fn deadline_missed(drained: Drained) -> Error {
+    const NAMED: usize = 10;
+    let mut message = format!("the drain's limit came first: {} running", drained.running.len());
+    for (index, call) in drained.running.iter().take(NAMED).enumerate() {
+        let _ = write!(
+            message,
+            "{}`{}` {}",
+            if index == 0 { " (" } else { ", " },
+            call.function,
+            call.id
+        );
+    }
+    message += match drained.running.len() {
+        0 => "",
+        1..=NAMED => ")",
+        _ => ", …)",
+    };
+    let _ = write!(
+        message,
+        ", {} yet to start, {} handed back in this error; allow more time, or take the calls with \
+         `Error::into_cancelled`",
+        drained.unstarted,
+        drained.cancelled.len(),
+    );
+    Error::new(ErrorKind::DeadlineMissed, message).carrying(drained)
+}
+
+impl Error {
+    /// What a drain or a shutdown that missed its deadline left undone.
+    pub fn drained(&self) -> Option<&Drained> {
+        self.carried()
+    }
+
+    /// The calls that this error carries: those cut by a drain that missed its deadline, or those
+    /// that [`Queue::restore`] did not place. Empty for any other error.
+    pub fn into_cancelled(self) -> Vec<CancelledCall> {
+        match self.drained() {
+            Some(_) => self.into_carried::<Drained>().unwrap_or_default().cancelled,
+            None => self.into_carried().unwrap_or_default(),
+        }
+    }
+}

@@ -1,0 +1,284 @@
+//! One job in memory: a single allocation that its owner and its tickets share.
+//!
+//! 1. A record has one [`Job`], its owner, and any number of [`Receipt`]s.
+//! 2. A receipt always gets an outcome: a `Job` that is dropped without one gives `Closed`.
+//! 3. A plain call whose ticket was dropped never allocates its [`Extra`]. That is what keeps a
+//!    waiting call small.
+//! 4. Dropping a `Job` runs users' code, so it is never done under a queue's lock.
+
+use std::{
+    any::Any,
+    fmt,
+    sync::{Arc, Mutex, OnceLock},
+};
+
+use once_cell::race::OnceBox;
+use tokio::sync::Notify;
+use tracing::{Id, Span};
+
+use super::{
+    Spec,
+    definition::{Definition, Value, Work},
+    payload::{Held, OneOff, Payload},
+};
+use crate::{
+    contain::{self, lock},
+    context::{JobContext, wait_for},
+    error::Error,
+    job::{Options, life::History},
+    json::Part,
+};
+
+struct Record<P: ?Sized = dyn Payload> {
+    extra: OnceBox<Extra>,
+    payload: P,
+}
+
+#[derive(Default)]
+struct Extra {
+    options: OnceLock<Options>,
+    progress: Mutex<Progress>,
+    outcome: OnceLock<Outcome>,
+    changed: Notify,
+}
+
+#[derive(Default)]
+struct Progress {
+    history: History,
+    /// `None` until that has changed since the call.
+    is_waiting: Option<bool>,
+    caller: Option<Id>,
+    first_span: Option<Span>,
+}
+
+/// How a job ended, for its tickets.
+pub(crate) enum Outcome {
+    Finished(Output),
+    /// With the last error.
+    Buried(String),
+    Cut,
+    Closed,
+}
+
+/// What a function returned.
+pub(crate) enum Output {
+    Value(Value),
+    Json(String),
+}
+
+impl Drop for Extra {
+    fn drop(&mut self) {
+        let outcome = self.outcome.take();
+        contain::swallow("the `Drop` of a call's result", || drop(outcome));
+    }
+}
+
+impl Record {
+    fn extra(&self) -> &Extra {
+        self.extra.get_or_init(Box::default)
+    }
+
+    fn resolve(&self, outcome: Outcome) {
+        let extra = self.extra();
+        match extra.outcome.set(outcome) {
+            Ok(()) => extra.changed.notify_waiters(),
+            Err(late) => contain::swallow("the `Drop` of a call's result", || drop(late)),
+        }
+    }
+}
+
+/// The owner of one job's record.
+pub struct Job(Arc<Record>);
+
+impl Job {
+    #[inline]
+    pub(super) fn new<D: Definition>(arguments: D) -> Self {
+        Self(Arc::new(Record { extra: OnceBox::new(), payload: Held::new(arguments) }))
+    }
+
+    pub(crate) fn one_off(work: Work) -> Self {
+        Self(Arc::new(Record { extra: OnceBox::new(), payload: OneOff(Held::new(work)) }))
+    }
+
+    #[inline]
+    pub(crate) fn spec(&self) -> &'static Spec {
+        self.0.payload.spec()
+    }
+
+    #[inline]
+    pub(crate) fn options(&self) -> &Options {
+        static NONE: Options = Options::NONE;
+        self.0.extra.get().and_then(|extra| extra.options.get()).unwrap_or(&NONE)
+    }
+
+    /// Only a new job's options can be set.
+    #[inline]
+    pub(crate) fn with_options(self, options: Options) -> Self {
+        if !options.is_none() {
+            self.0.extra().options.get_or_init(|| options);
+        }
+        self
+    }
+
+    #[inline]
+    pub(crate) fn priority(&self) -> u32 {
+        self.options().priority.unwrap_or(self.spec().priority)
+    }
+
+    /// Attempts spent.
+    #[inline]
+    pub(crate) fn attempts(&self) -> u32 {
+        self.0.extra.get().map_or(0, |extra| lock(&extra.progress).history.attempts)
+    }
+
+    pub(crate) fn history(&self) -> History {
+        let extra = self.0.extra.get();
+        extra.map(|extra| lock(&extra.progress).history.clone()).unwrap_or_default()
+    }
+
+    pub(crate) fn change_history(&self, change: impl FnOnce(&mut History)) {
+        change(&mut lock(&self.0.extra().progress).history);
+    }
+
+    pub(crate) fn with_history(self, history: History) -> Self {
+        if history.attempts > 0 || !history.errors.is_empty() {
+            self.change_history(|own| *own = history);
+        }
+        self
+    }
+
+    pub(crate) fn set_link(&self, caller: Id, first_span: Option<Span>) {
+        let mut progress = lock(&self.0.extra().progress);
+        (progress.caller, progress.first_span) = (Some(caller), first_span);
+    }
+
+    /// The caller's span, and the first run's if that was opened with the call.
+    #[inline]
+    pub(crate) fn take_link(&self) -> (Option<Id>, Option<Span>) {
+        let Some(extra) = self.0.extra.get() else { return (None, None) };
+        let mut progress = lock(&extra.progress);
+        (progress.caller.clone(), progress.first_span.take())
+    }
+
+    #[inline]
+    pub(crate) fn start(&self, ctx: &JobContext) -> Option<Work> {
+        self.0.payload.start(ctx)
+    }
+
+    /// The arguments as JSON, within their size limit.
+    pub(crate) fn encode(&self) -> Result<String, Error> {
+        self.0.payload.encode(Part::Arguments.max_bytes())
+    }
+
+    /// For saving a call that was accepted without a limit, and must not be lost to one now.
+    pub(crate) fn encode_whole(&self) -> Result<String, Error> {
+        self.0.payload.encode(usize::MAX)
+    }
+
+    pub(crate) fn arguments<A: Any>(&self) -> Option<A> {
+        self.receipt().arguments()
+    }
+
+    /// Moves the call to a record that no old ticket sees.
+    pub(crate) fn renew(self) -> Self {
+        match self.0.payload.detach() {
+            Some(job) => job.with_options(self.options().clone()).with_history(self.history()),
+            None => self,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn receipt(&self) -> Receipt {
+        Receipt(self.0.clone())
+    }
+
+    /// Once false it stays so, since only the owner or a receipt can make a receipt.
+    #[inline]
+    pub(crate) fn is_followed(&self) -> bool {
+        Arc::strong_count(&self.0) > 1
+    }
+
+    /// The first outcome stands.
+    #[inline]
+    pub(crate) fn resolve(&self, outcome: Outcome) {
+        if self.is_followed() {
+            self.0.resolve(outcome);
+        } else {
+            contain::swallow("the `Drop` of a call's result", || drop(outcome));
+        }
+    }
+
+    /// Drops the arguments, and `outcome` too unless a ticket is there to be told of it.
+    #[inline]
+    pub(crate) fn finish(self, outcome: Outcome) -> Option<(Self, Outcome)> {
+        if self.is_followed() {
+            self.0.payload.discard();
+            return Some((self, outcome));
+        }
+        self.resolve(outcome);
+        None
+    }
+
+    pub(crate) fn set_waiting(&self) {
+        if self.is_followed() {
+            lock(&self.0.extra().progress).is_waiting = Some(true);
+            self.0.extra().changed.notify_waiters();
+        }
+    }
+
+    /// Wakes nobody, so it may be called under a lock.
+    #[inline]
+    pub(crate) fn set_ready(&self) {
+        if self.is_followed() {
+            lock(&self.0.extra().progress).is_waiting = Some(false);
+        }
+    }
+}
+
+impl Drop for Job {
+    #[inline]
+    fn drop(&mut self) {
+        if self.is_followed() {
+            self.0.payload.discard();
+            self.0.resolve(Outcome::Closed);
+        }
+    }
+}
+
+impl fmt::Debug for Job {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Job").field(&self.spec().name).finish()
+    }
+}
+
+/// A view of a job that somebody else owns.
+#[derive(Clone)]
+pub(crate) struct Receipt(Arc<Record>);
+
+impl Receipt {
+    pub fn spec(&self) -> &'static Spec {
+        self.0.payload.spec()
+    }
+
+    pub fn arguments<A: Any>(&self) -> Option<A> {
+        self.0.payload.arguments()?.downcast().ok().map(|arguments| *arguments)
+    }
+
+    pub fn resolve(&self, outcome: Outcome) {
+        self.0.resolve(outcome);
+    }
+
+    pub async fn outcome(&self) -> &Outcome {
+        let extra = self.0.extra();
+        wait_for(&extra.changed, || extra.outcome.get()).await
+    }
+
+    /// `began_waiting` is whether the call was made with a delay.
+    pub fn is_waiting(&self, began_waiting: bool) -> bool {
+        lock(&self.0.extra().progress).is_waiting.unwrap_or(began_waiting)
+    }
+
+    pub async fn waiting(&self, began_waiting: bool) {
+        wait_for(&self.0.extra().changed, || self.is_waiting(began_waiting).then_some(())).await;
+    }
+}

@@ -1,0 +1,153 @@
+//! The memory store, and the runners that every queue has.
+//!
+//! A caller leaves a job in its thread's [`inbox`]. The [`schedule`] collects jobs in bulk, a
+//! [`runner`] takes them one by one, and [`settle`] carries out each verdict. The [`timer`] makes
+//! waiting jobs ready, and the [`watcher`] adds runners when calls are slow.
+
+mod accept;
+mod drain;
+mod inbox;
+mod inspect;
+mod ordered;
+mod runner;
+mod schedule;
+mod settle;
+mod slots;
+mod timer;
+mod watcher;
+
+use std::{
+    any::{Any, TypeId},
+    fmt,
+    sync::{Arc, Mutex, Weak},
+};
+
+use tokio::{
+    runtime::{Handle, RuntimeFlavor},
+    sync::{Notify, oneshot},
+};
+use tokio_util::task::TaskTracker;
+
+pub(crate) use self::{
+    drain::{Closed, Cut},
+    inbox::{Padded, thread_number},
+};
+use self::{inbox::Inboxes, schedule::Schedule, watcher::Watcher};
+use crate::{
+    context::{Host, gate::Gate},
+    engine::{Settings, clock::Clock},
+    job::JobId,
+};
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Limits {
+    pub capacity: usize,
+    pub concurrency: usize,
+    pub max_buried: usize,
+}
+
+/// Aligned, so that the reference count which runners write is not beside what callers read.
+#[repr(align(128))]
+pub(crate) struct Memory {
+    pub origin: u64,
+    pub clock: Clock,
+    pub settings: Settings,
+    pub gate: Gate,
+    pub concurrency: usize,
+    capacity: usize,
+    max_buried: usize,
+    inboxes: Inboxes,
+    schedule: Padded<Mutex<Schedule>>,
+    /// Notified whenever the last running call ends.
+    quiet: Padded<Notify>,
+    timer_moved: Padded<Notify>,
+    watcher: Watcher,
+    runtime: Handle,
+    threads: usize,
+    /// The runners and the timer. Each keeps the store alive, so dropping a queue loses no call.
+    tasks: TaskTracker,
+    this: Weak<Self>,
+    /// Dropping this ends the task that stands guard over the runtime.
+    _alive: oneshot::Sender<()>,
+}
+
+impl Memory {
+    pub fn new(runtime: Handle, limits: Limits, settings: Settings) -> Arc<Self> {
+        let threads = runtime.metrics().num_workers();
+        let (alive, dropped) = oneshot::channel();
+        let store = Arc::new_cyclic(|this| Self {
+            origin: JobId::new_origin(),
+            clock: Clock::new(&runtime),
+            settings,
+            gate: Gate::default(),
+            concurrency: limits.concurrency,
+            capacity: limits.capacity,
+            max_buried: limits.max_buried,
+            inboxes: Inboxes::new(threads.max(2)),
+            schedule: Padded(Mutex::new(Schedule::new(limits.concurrency))),
+            quiet: Padded(Notify::new()),
+            timer_moved: Padded(Notify::new()),
+            watcher: Watcher::new(runtime.runtime_flavor() != RuntimeFlavor::CurrentThread),
+            runtime,
+            threads,
+            tasks: TaskTracker::new(),
+            this: this.clone(),
+            _alive: alive,
+        });
+        let guard = RuntimeGuard(Arc::downgrade(&store));
+        store.runtime.spawn(async move {
+            let _guard = guard;
+            let _ = dropped.await;
+        });
+        store
+    }
+
+    /// How many threads can call without sharing a cache line; a power of two.
+    pub fn lanes(&self) -> usize {
+        self.inboxes.len()
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.lock().closed.is_some()
+    }
+
+    pub fn shared(&self) -> Option<Arc<Self>> {
+        self.this.upgrade()
+    }
+
+    fn spawn<F>(&self, task: impl FnOnce(Arc<Self>) -> F)
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        if let Some(store) = self.shared() {
+            self.tasks.spawn_on(task(store), &self.runtime);
+        }
+    }
+}
+
+/// A runtime drops its tasks when it ends, and gives no other notice.
+struct RuntimeGuard(Weak<Memory>);
+
+impl Drop for RuntimeGuard {
+    fn drop(&mut self) {
+        if let Some(store) = self.0.upgrade() {
+            store.close(Closed::RuntimeGone);
+        }
+    }
+}
+
+impl Host for Memory {
+    fn gate(&self) -> &Gate {
+        &self.gate
+    }
+
+    fn state(&self, of: TypeId) -> Option<&(dyn Any + Send + Sync)> {
+        self.settings.states.get(&of).map(|value| &**value)
+    }
+}
+
+impl fmt::Debug for Memory {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Memory").finish_non_exhaustive()
+    }
+}

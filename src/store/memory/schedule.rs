@@ -1,0 +1,323 @@
+//! Everything behind the memory store's one lock, and the steps that keep it consistent.
+//!
+//! 1. While a job could start there is a lead: the runner that must come back for it, or pass the
+//!    duty on. While jobs wait and no drain holds them, there is a timer.
+//! 2. A job in an inbox that did not ring ranks no better than `ring_below_rank`, so the inboxes
+//!    are collected before anything worse starts, and before the lead gives up.
+//! 3. While the gate is shut, no waiting job becomes ready.
+//! 4. Nothing under the lock runs users' code, wakes a task or spawns one. Those are noted in
+//!    [`Afterwards`], which acts once the lock is released.
+
+use std::{
+    collections::VecDeque,
+    ops::{Deref, DerefMut},
+    sync::MutexGuard,
+};
+
+use super::{
+    Closed, Memory,
+    inbox::{Batch, Terms},
+    ordered::{Entry, ONE_OFF_RANK, Ordered, rank_of},
+    runner,
+    slots::{Freed, Slots},
+    timer,
+};
+use crate::contain::lock;
+
+/// Tells runners apart.
+pub(super) type RunnerId = u64;
+
+#[derive(Debug)]
+pub(super) struct Schedule {
+    pub ready: Ordered,
+    pub waiting: Ordered,
+    pub slots: Slots,
+    /// Oldest burial first.
+    pub buried: VecDeque<Entry>,
+    /// Collected jobs that have not finished, been buried or been handed back.
+    pub pending: usize,
+
+    pub lead: Option<RunnerId>,
+    /// A lead that the watcher spawned and that no thread has been free to start.
+    pub unstarted_relief: Option<RunnerId>,
+    last_runner: RunnerId,
+    /// Runners that stay beside the lead because calls are slow.
+    pub helpers: usize,
+    /// Calls that leads have taken since the watcher last looked.
+    pub taken_by_leads: u64,
+    pub is_watched: bool,
+    /// When the timer will next look, if there is one.
+    pub timer: Option<u64>,
+
+    /// Nothing more starts.
+    pub is_halted: bool,
+    /// Nothing more is accepted.
+    pub closed: Option<Closed>,
+    ring_below_rank: u64,
+    batch: Batch,
+}
+
+impl Schedule {
+    pub fn new(concurrency: usize) -> Self {
+        Self {
+            ready: Ordered::default(),
+            waiting: Ordered::default(),
+            slots: Slots::new(concurrency),
+            buried: VecDeque::new(),
+            pending: 0,
+            lead: None,
+            unstarted_relief: None,
+            last_runner: 0,
+            helpers: 0,
+            taken_by_leads: 0,
+            is_watched: false,
+            timer: None,
+            is_halted: false,
+            closed: None,
+            ring_below_rank: u64::MAX,
+            batch: Batch::default(),
+        }
+    }
+
+    #[inline]
+    pub fn has_room_for_first(&self) -> bool {
+        self.slots.has_room() || self.ready.first().is_some_and(|first| first.rank == ONE_OFF_RANK)
+    }
+
+    pub fn ready_count(&mut self) -> usize {
+        self.ready.len() + self.slots.held_back().map(|line| line.len()).sum::<usize>()
+    }
+}
+
+/// The schedule, locked.
+pub(super) struct Locked<'a> {
+    // Fields drop in this order, so the lock is released first.
+    schedule: MutexGuard<'a, Schedule>,
+    pub afterwards: Afterwards<'a>,
+}
+
+pub(super) struct Afterwards<'a> {
+    pub store: &'a Memory,
+    pub freed: Freed,
+    pub new_lead: Option<RunnerId>,
+    pub start_timer: bool,
+    pub wake_timer: bool,
+    pub start_watching: bool,
+    pub may_be_quiet: bool,
+}
+
+impl Drop for Afterwards<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        let store = self.store;
+        if let Some(id) = self.new_lead {
+            runner::spawn(store, id);
+        }
+        for ctx in &self.freed.woken {
+            ctx.signals().runner.wake();
+        }
+        if self.start_timer {
+            timer::spawn(store);
+        }
+        if self.wake_timer {
+            store.timer_moved.notify_one();
+        }
+        if self.start_watching {
+            store.watcher.watch(store);
+        }
+        if self.may_be_quiet {
+            store.quiet.notify_waiters();
+        }
+    }
+}
+
+impl Memory {
+    #[inline]
+    pub(super) fn lock(&self) -> Locked<'_> {
+        let afterwards = Afterwards {
+            store: self,
+            freed: Freed::default(),
+            new_lead: None,
+            start_timer: false,
+            wake_timer: false,
+            start_watching: false,
+            may_be_quiet: false,
+        };
+        Locked { schedule: lock(&self.schedule.0), afterwards }
+    }
+}
+
+impl Deref for Locked<'_> {
+    type Target = Schedule;
+
+    #[inline]
+    fn deref(&self) -> &Schedule {
+        &self.schedule
+    }
+}
+
+impl DerefMut for Locked<'_> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut Schedule {
+        &mut self.schedule
+    }
+}
+
+impl<'a> Locked<'a> {
+    #[inline]
+    pub fn store(&self) -> &'a Memory {
+        self.afterwards.store
+    }
+
+    /// Takes in what the inboxes hold, and renews their credits.
+    pub fn collect(&mut self) {
+        self.collect_granting(self.closed.is_none());
+    }
+
+    /// Without credits every caller needs the lock, so `pending` is exact for as long as it is held.
+    pub fn collect_granting(&mut self, grants_credits: bool) {
+        let store = self.store();
+        let schedule = &mut *self.schedule;
+        let first = |set: &Ordered| set.first().map_or(u64::MAX, |entry| entry.rank);
+        // A lead that nobody watches may have blocked its thread.
+        let is_attended =
+            schedule.is_watched || !store.watcher.is_on() || !schedule.slots.has_room();
+        store.inboxes.collect(&mut schedule.batch, |batch, found| {
+            schedule.pending += batch.ready.len() + batch.waiting.len();
+            let best_rank = found.best_rank.min(first(&schedule.ready)).max(ONE_OFF_RANK + 1);
+            schedule.ring_below_rank = if is_attended { best_rank } else { u64::MAX };
+            let room =
+                if grants_credits { store.capacity.saturating_sub(schedule.pending) } else { 0 };
+            Terms {
+                credits: store.inboxes.credits(room),
+                ring_below_rank: schedule.ring_below_rank,
+                ring_until_due: found.earliest_due.min(first(&schedule.waiting)),
+            }
+        });
+        schedule.sort_into_ready();
+        if !schedule.batch.waiting.is_empty() {
+            schedule.batch.waiting.drain(..).for_each(|entry| schedule.waiting.push(entry));
+            self.set_timer();
+        }
+    }
+
+    /// Collects, and makes ready what has come due, unless a drain holds it.
+    pub fn catch_up(&mut self) {
+        self.collect();
+        if self.waits_are_held() {
+            return;
+        }
+        let now = self.store().clock.now();
+        let schedule = &mut *self.schedule;
+        while schedule.waiting.first().is_some_and(|first| first.rank <= now)
+            && let Some(mut entry) = schedule.waiting.pop()
+        {
+            entry.job.set_ready();
+            entry.rank = rank_of(&entry.job);
+            schedule.batch.ready.push(entry);
+        }
+        if !schedule.batch.ready.is_empty() {
+            schedule.sort_into_ready();
+            schedule.batch.ready.shrink_to(16 * 1024);
+            schedule.waiting.shrink();
+            // The inboxes' terms name a due time that has just passed.
+            self.collect();
+        }
+    }
+
+    pub fn waits_are_held(&self) -> bool {
+        self.closed.is_some() || self.store().gate.is_shut()
+    }
+
+    /// Brings the best job that could start to the front of `ready`, and says if there is one.
+    #[inline]
+    pub fn can_start(&mut self) -> bool {
+        let mut has_collected = false;
+        while !self.is_halted {
+            let first = self.ready.first().map(|first| (first.rank, first.job.spec()));
+            match first {
+                None if has_collected && self.ring_below_rank == u64::MAX => {
+                    self.ready.shrink();
+                    break;
+                }
+                Some((ONE_OFF_RANK, _)) => return true,
+                Some(_) if !self.slots.has_room() => break,
+                Some((rank, spec)) if rank <= self.ring_below_rank => {
+                    let schedule = &mut *self.schedule;
+                    let Some(line) = schedule.slots.line_for(spec) else { return true };
+                    schedule.ready.pop().into_iter().for_each(|entry| line.push(entry));
+                }
+                None | Some(_) => {
+                    self.collect();
+                    has_collected = true;
+                }
+            }
+        }
+        false
+    }
+
+    /// Restores the first invariant after any change.
+    pub fn dispatch(&mut self) {
+        if self.lead.is_none() && self.can_start() {
+            self.last_runner += 1;
+            self.lead = Some(self.last_runner);
+            self.afterwards.new_lead = self.lead;
+        }
+        self.watch_if_needed();
+    }
+
+    /// A lone call can strand no other, so it is spared the cost of waking the watcher.
+    #[inline]
+    pub fn needs_watching(&self) -> bool {
+        self.lead.is_some()
+            && self.slots.running_count() + self.ready.len() + self.waiting.len() > 1
+    }
+
+    #[inline]
+    pub fn watch_if_needed(&mut self) {
+        if !self.is_watched && self.needs_watching() && self.store().watcher.is_on() {
+            self.is_watched = true;
+            self.afterwards.start_watching = true;
+        }
+    }
+
+    /// Makes sure that the timer looks no later than the first waiting job is due.
+    pub fn set_timer(&mut self) {
+        let Some(due) = self.waiting.first().map(|first| first.rank) else { return };
+        if self.waits_are_held() || self.timer.is_some_and(|looks_at| looks_at <= due) {
+            return;
+        }
+        match self.timer.replace(due) {
+            Some(_) => self.afterwards.wake_timer = true,
+            None => self.afterwards.start_timer = true,
+        }
+    }
+
+    /// Gives up a running call's slots, and with `ends` its place among the running.
+    #[inline]
+    pub fn free_slots(&mut self, key: usize, ends: bool) {
+        let (schedule, freed) = (&mut *self.schedule, &mut self.afterwards.freed);
+        if ends {
+            schedule.slots.end(key, freed);
+        } else {
+            schedule.slots.lend(key, freed);
+        }
+        if let Some(entry) = freed.released.take() {
+            schedule.ready.push(entry);
+        }
+    }
+
+    /// Whether nothing runs and nothing could start.
+    pub fn is_quiet(&mut self) -> bool {
+        self.collect();
+        self.dispatch();
+        self.slots.running_count() == 0 && !self.can_start()
+    }
+}
+
+impl Schedule {
+    fn sort_into_ready(&mut self) {
+        self.batch.ready.sort();
+        self.batch.ready.drain(..).for_each(|entry| self.ready.push(entry));
+    }
+}

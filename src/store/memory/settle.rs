@@ -1,0 +1,126 @@
+//! Carries out the verdict on an attempt.
+
+use super::{Closed, Memory, ordered::Entry, schedule::Locked};
+use crate::{
+    engine::{attempt::Verdict, clock::nanos},
+    job::JobId,
+    registry::Outcome,
+};
+
+impl Memory {
+    /// Ends the running call at `key`, and runs `then` under the same lock.
+    ///
+    /// Tickets hear afterwards, so whoever they wake finds the job's room free.
+    #[inline]
+    pub(super) fn settle<T>(
+        &self,
+        key: usize,
+        entry: Entry,
+        verdict: Verdict,
+        then: impl FnOnce(&mut Locked<'_>) -> T,
+    ) -> T {
+        let Verdict::Finish(output) = verdict else {
+            return self.settle_setback(key, entry, verdict, then);
+        };
+        // Users' values are dropped while the call still counts as running.
+        let told = entry.job.finish(Outcome::Finished(output));
+        let answer = self.end(key, |schedule| schedule.pending -= 1, then);
+        if let Some((job, outcome)) = told {
+            job.resolve(outcome);
+        }
+        answer
+    }
+
+    #[inline(never)]
+    fn settle_setback<T>(
+        &self,
+        key: usize,
+        mut entry: Entry,
+        verdict: Verdict,
+        then: impl FnOnce(&mut Locked<'_>) -> T,
+    ) -> T {
+        let delay = match verdict {
+            Verdict::Bury(error) => return self.bury(key, entry, error, then),
+            Verdict::Wait(delay) => Some(nanos(delay)),
+            Verdict::HandBack | Verdict::Finish(_) => None,
+        };
+        let is_due = delay == Some(0);
+        if !is_due {
+            entry.job.set_waiting();
+            entry.rank = self.clock.now().saturating_add(delay.unwrap_or(0));
+        }
+        let (receipt, serial) = (entry.job.receipt(), entry.serial);
+        let mut closed = None;
+        let place = |schedule: &mut Locked<'_>| {
+            if is_due && !schedule.is_halted {
+                schedule.ready.push(entry);
+            } else {
+                entry.rank = if is_due { 0 } else { entry.rank };
+                schedule.waiting.push(entry);
+                schedule.set_timer();
+                closed = schedule.closed;
+            }
+        };
+        let answer = self.end(key, place, then);
+        if let Some(closed) = closed {
+            receipt.resolve(Outcome::Closed);
+            if closed != Closed::TestEnded {
+                let (function, id) = (receipt.spec().name, JobId { origin: self.origin, serial });
+                tracing::error!(function, %id, "a call is left undone: {}", closed.consequence());
+            }
+        }
+        answer
+    }
+
+    fn bury<T>(
+        &self,
+        key: usize,
+        entry: Entry,
+        error: String,
+        then: impl FnOnce(&mut Locked<'_>) -> T,
+    ) -> T {
+        let receipt = entry.job.is_followed().then(|| entry.job.receipt());
+        // A one-off future cannot run again, so there is nothing to keep.
+        let kept = Some(entry).filter(|entry| {
+            let is_kept = !entry.job.spec().is_one_off();
+            if !is_kept {
+                entry.job.resolve(Outcome::Buried(error.clone()));
+            }
+            is_kept
+        });
+        let mut evicted = None;
+        let place = |schedule: &mut Locked<'_>| {
+            schedule.pending -= 1;
+            schedule.buried.extend(kept);
+            if schedule.buried.len() > self.max_buried {
+                evicted = schedule.buried.pop_front();
+            }
+        };
+        let answer = self.end(key, place, then);
+        if let Some(receipt) = receipt {
+            receipt.resolve(Outcome::Buried(error));
+        }
+        if let Some(Entry { job, serial, .. }) = evicted {
+            // Its own runner may not have told its ticket yet.
+            job.resolve(Outcome::Buried(job.history().errors.pop().unwrap_or_default()));
+            let (function, id) = (job.spec().name, JobId { origin: self.origin, serial });
+            tracing::error!(function, %id, limit = self.max_buried, "dropped the oldest buried call");
+        }
+        answer
+    }
+
+    #[inline]
+    fn end<T>(
+        &self,
+        key: usize,
+        place: impl FnOnce(&mut Locked<'_>),
+        then: impl FnOnce(&mut Locked<'_>) -> T,
+    ) -> T {
+        let mut schedule = self.lock();
+        schedule.free_slots(key, true);
+        place(&mut schedule);
+        let answer = then(&mut schedule);
+        schedule.afterwards.may_be_quiet = schedule.slots.running_count() == 0;
+        answer
+    }
+}

@@ -1,0 +1,3 @@
+//! Where jobs are kept until they run.
+
+pub(crate) mod memory;
