@@ -1,0 +1,69 @@
+//! Finds the examples' binaries.
+//!
+//! `cargo test --test examples` does not build them, and old ones may be lying around, so cargo is
+//! always asked. It gets this test's own settings, and so builds only what is missing or stale.
+
+use std::{
+    collections::HashMap,
+    env, fs,
+    path::{Path, PathBuf},
+    process::{Command, Output},
+    sync::LazyLock,
+};
+
+use serde_json::Value;
+
+const NAMES: [&str; 4] = ["hello", "checkpoint", "axum_server", "actix_server"];
+
+pub fn example(name: &str) -> Command {
+    static BINARIES: LazyLock<HashMap<String, PathBuf>> = LazyLock::new(build);
+    Command::new(&BINARIES[name])
+}
+
+/// Runs a command that must succeed, and gives what it printed.
+#[track_caller]
+pub fn stdout_of(command: &mut Command) -> String {
+    let Output { status, stdout, stderr } = command.output().unwrap();
+    let program = command.get_program();
+    assert!(status.success(), "{program:?}: {status}\n{}", String::from_utf8_lossy(&stderr));
+    String::from_utf8(stdout).unwrap()
+}
+
+fn build() -> HashMap<String, PathBuf> {
+    // <target>/<profile>/deps/examples-<hash>
+    let test = env::current_exe().unwrap();
+    let profile_dir = test.ancestors().nth(2).unwrap();
+    let profile = profile_dir.file_name().unwrap().to_str().unwrap();
+
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.current_dir(env!("CARGO_MANIFEST_DIR"));
+    cargo.args(["build", "--offline", "--message-format=json-render-diagnostics"]);
+    cargo.args(NAMES.map(|name| format!("--example={name}")));
+    cargo.args(["--profile", if profile == "debug" { "test" } else { profile }]);
+    cargo.arg("--target-dir").arg(profile_dir.parent().unwrap());
+    if let Some(features) = features_of(&test, profile_dir) {
+        cargo.args(["--no-default-features", "--features", &features.join(",")]);
+    }
+    // Cargo sets these for a test. A build script that watches one would run again.
+    for (key, _) in env::vars_os() {
+        let name = key.to_string_lossy();
+        if name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_") {
+            cargo.env_remove(&key);
+        }
+    }
+
+    let binary = |line: &str| {
+        let message: Value = serde_json::from_str(line).ok()?;
+        Some((message["target"]["name"].as_str()?.into(), message["executable"].as_str()?.into()))
+    };
+    stdout_of(&mut cargo).lines().filter_map(binary).collect()
+}
+
+/// The features that this test was built with, from cargo's record of the build. That record is no
+/// stable interface: without it the examples get the default features, which only costs time.
+fn features_of(test: &Path, profile_dir: &Path) -> Option<Vec<String>> {
+    let (_, hash) = test.file_stem()?.to_str()?.rsplit_once('-')?;
+    let record = format!(".fingerprint/afterward-{hash}/test-integration-test-examples.json");
+    let record: Value = serde_json::from_slice(&fs::read(profile_dir.join(record)).ok()?).ok()?;
+    serde_json::from_str(record["features"].as_str()?).ok()
+}
