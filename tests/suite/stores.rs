@@ -1,0 +1,103 @@
+//! The stores that the suite runs on. A new store changes only this file.
+
+use std::{panic, sync::mpsc, thread, time::Duration};
+
+use afterward::{Builder, Queue};
+use tokio::runtime;
+
+use crate::support::Log;
+
+/// Makes a `#[test]` named `<topic>::<store>::<test>` for each store and each listed function.
+/// Those after `in_memory` are about what only the memory store has.
+macro_rules! suite {
+    (everywhere: [$($test:ident),* $(,)?] $(, in_memory: [$($memory_test:ident),* $(,)?])? $(,)?) => {
+        suite!(@store memory_multi_thread, Memory, Multi: $($test)* $($($memory_test)*)?);
+        suite!(@store memory_current_thread, Memory, Current: $($test)* $($($memory_test)*)?);
+    };
+    (@store $module:ident, $backend:ident, $threads:ident: $($test:ident)*) => {
+        mod $module {
+            use crate::stores::{Backend, Threads, run};
+            $(
+                #[test]
+                fn $test() {
+                    run(Backend::$backend, Threads::$threads, super::$test);
+                }
+            )*
+        }
+    };
+}
+pub(crate) use suite;
+
+const TEST_LIMIT: Duration = Duration::from_secs(90);
+
+#[derive(Clone, Copy)]
+pub enum Backend {
+    Memory,
+}
+
+#[derive(Clone, Copy)]
+pub enum Threads {
+    Multi,
+    Current,
+}
+
+/// Where one test gets its queues.
+#[derive(Clone)]
+pub struct Store {
+    backend: Backend,
+    log: Log,
+}
+
+impl Store {
+    /// A new, empty queue.
+    pub async fn queue(&self, builder: Builder) -> Queue {
+        match self.backend {
+            Backend::Memory => builder.build().unwrap(),
+        }
+    }
+
+    /// Whether jobs are encoded and stay stored through a drain.
+    pub fn is_durable(&self) -> bool {
+        !matches!(self.backend, Backend::Memory)
+    }
+
+    /// The memory store, whose drains are the only source of calls to restore.
+    pub fn in_memory(&self) -> Self {
+        Self { backend: Backend::Memory, ..self.clone() }
+    }
+
+    /// Starts to record this test's spans and events.
+    pub fn record_log(&self) -> Log {
+        self.log.start();
+        self.log.clone()
+    }
+}
+
+/// The test gets a thread of its own, so that the limit holds even if its runtime is blocked.
+pub fn run<F: Future<Output = ()> + 'static>(
+    backend: Backend,
+    threads: Threads,
+    test: fn(Store) -> F,
+) {
+    let (alive, ended) = mpsc::channel::<()>();
+    let thread = thread::spawn(move || {
+        let _alive = alive;
+        let store = Store { backend, log: Log::default() };
+        let mut builder = match threads {
+            Threads::Multi => runtime::Builder::new_multi_thread(),
+            Threads::Current => runtime::Builder::new_current_thread(),
+        };
+        let log = store.log.clone();
+        log.adopt_thread();
+        builder.worker_threads(4).enable_all().on_thread_start(move || log.adopt_thread());
+        let runtime = builder.build().unwrap();
+        let outcome =
+            panic::catch_unwind(panic::AssertUnwindSafe(|| runtime.block_on(test(store))));
+        // A failed test may have left a plain `fn` blocked, which dropping would wait for.
+        runtime.shutdown_timeout(Duration::from_secs(1));
+        outcome.unwrap_or_else(|panic| panic::resume_unwind(panic));
+    });
+    let timed_out = ended.recv_timeout(TEST_LIMIT) == Err(mpsc::RecvTimeoutError::Timeout);
+    assert!(!timed_out, "the test did not end within {TEST_LIMIT:?}");
+    thread.join().unwrap_or_else(|panic| panic::resume_unwind(panic));
+}
