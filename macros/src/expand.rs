@@ -6,7 +6,7 @@ use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::{Ident, ItemFn, LitStr, ext::IdentExt, spanned::Spanned};
 
-use crate::{options::Options, signature::Signature};
+use crate::{bounds::checked_types, options::Options, signature::Signature};
 
 pub(crate) fn expand(function: &ItemFn, signature: &Signature, options: &Options) -> TokenStream {
     let ident = function.sig.ident.unraw();
@@ -61,8 +61,9 @@ pub(crate) fn expand(function: &ItemFn, signature: &Signature, options: &Options
 
 /// The struct whose JSON form is the stored one.
 fn stored_arguments(signature: &Signature) -> TokenStream {
-    let fields = signature.parameters.iter().map(|parameter| {
-        let (name, ty, serde) = (&parameter.name, &parameter.ty, &parameter.serde);
+    let (checks, types) = checked_types(&signature.parameters);
+    let fields = signature.parameters.iter().zip(types).map(|(parameter, ty)| {
+        let (name, serde) = (&parameter.name, &parameter.serde);
         quote!(#(#serde)* #name: #ty)
     });
     // Serde cannot tell unknown fields from flattened ones.
@@ -72,6 +73,8 @@ fn stored_arguments(signature: &Signature) -> TokenStream {
         .any(|token| token.to_string() == "flatten");
     let strict = (!flattens).then(|| quote!(#[serde(deny_unknown_fields)]));
     quote! {
+        #checks
+
         #[derive(
             ::core::clone::Clone,
             ::afterward::__private::serde::Serialize,
@@ -97,9 +100,9 @@ fn run(function: &ItemFn, signature: &Signature) -> TokenStream {
     let body = if function.sig.asyncness.is_some() {
         quote_spanned!(ident.span()=> #own_ctx ::afterward::__private::run_async(move || #call))
     } else {
-        quote_spanned! {ident.span()=>
-            ::afterward::__private::run_blocking(#ctx, { #own_ctx move || #call })
-        }
+        // Spanned on the function, needless braces would be a warning in the user's crate.
+        let closure = quote!({ #own_ctx move || #call });
+        quote_spanned!(ident.span()=> ::afterward::__private::run_blocking(#ctx, #closure))
     };
     quote! {
         #[allow(deprecated)]

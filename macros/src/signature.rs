@@ -106,20 +106,26 @@ fn is_serde(attribute: &Attribute) -> bool {
     attribute.path().is_ident("serde")
 }
 
-fn is_borrow(token: &TokenTree) -> bool {
-    match token {
-        TokenTree::Punct(punct) => punct.as_char() == '&',
-        TokenTree::Group(_) | TokenTree::Ident(_) | TokenTree::Literal(_) => false,
+/// A reference, or the elided lifetime in a type such as `Cow<'_, str>`.
+fn is_borrow(tokens: &[TokenTree]) -> bool {
+    match tokens {
+        [TokenTree::Punct(mark), TokenTree::Ident(name), ..] if mark.as_char() == '\'' => {
+            name == "_"
+        }
+        [TokenTree::Punct(mark), ..] => mark.as_char() == '&',
+        _ => false,
     }
 }
 
-fn is_impl(token: &TokenTree) -> bool {
-    matches!(token, TokenTree::Ident(ident) if ident == "impl")
+fn is_impl(tokens: &[TokenTree]) -> bool {
+    matches!(tokens, [TokenTree::Ident(ident), ..] if ident == "impl")
 }
 
-fn find(tokens: TokenStream, wanted: &dyn Fn(&TokenTree) -> bool) -> Option<Span> {
-    tokens.into_iter().find_map(|token| match &token {
+/// The first token, at any depth, that begins what is `wanted`.
+fn find(tokens: TokenStream, wanted: &dyn Fn(&[TokenTree]) -> bool) -> Option<Span> {
+    let tokens: Vec<_> = tokens.into_iter().collect();
+    tokens.iter().enumerate().find_map(|(position, token)| match token {
         TokenTree::Group(group) => find(group.stream(), wanted),
-        _ => wanted(&token).then(|| token.span()),
+        _ => wanted(&tokens[position..]).then(|| token.span()),
     })
 }

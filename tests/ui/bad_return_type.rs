@@ -1,0 +1,6 @@
+#[afterward::func]
+async fn count() -> u32 {
+    1
+}
+
+fn main() {}

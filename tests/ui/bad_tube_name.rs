@@ -1,0 +1,4 @@
+#[afterward::func(tube = "outgoing mail")]
+async fn welcome() {}
+
+fn main() {}

@@ -1,0 +1,8 @@
+struct Mailer;
+
+impl Mailer {
+    #[afterward::func]
+    async fn send(&self, _user: u64) {}
+}
+
+fn main() {}

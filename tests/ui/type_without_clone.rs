@@ -1,0 +1,7 @@
+#[derive(serde::Serialize, serde::Deserialize)]
+struct User;
+
+#[afterward::func]
+async fn welcome(_id: u64, _user: User) {}
+
+fn main() {}

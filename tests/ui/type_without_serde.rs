@@ -1,0 +1,7 @@
+#[derive(Clone)]
+struct User;
+
+#[afterward::func]
+async fn welcome(_id: u64, _user: User) {}
+
+fn main() {}
