@@ -154,9 +154,9 @@ async fn a_function_that_awaits_and_then_blocks_does_not_strand_its_own_delayed_
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn a_function_that_awaits_and_then_blocks_strands_no_ready_call() {
     let (queue, _) = with_meeting();
-    let first = AWAIT_AND_BLOCK.on(&queue).call(2).await.unwrap();
-    BLOCK_UNTIL.on(&queue).call(2).await.unwrap();
-    assert!(first.wait().await.unwrap());
+    for ticket in AWAIT_AND_BLOCK.on(&queue).call_many([2; 2]).await.unwrap() {
+        assert!(ticket.wait().await.unwrap());
+    }
 }
 
 #[tokio::test]
