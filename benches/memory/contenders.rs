@@ -14,6 +14,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 pub enum Function {
     Nothing,
     YieldOnce,
+    Sleep,
     Count,
     Compute,
     Record,
@@ -27,6 +28,12 @@ async fn nothing(number: u64) {
 #[afterward::func]
 async fn yield_once(number: u64) {
     tokio::task::yield_now().await;
+    black_box(number);
+}
+
+#[afterward::func]
+async fn sleep(number: u64) {
+    tokio::time::sleep(Duration::from_millis(1)).await;
     black_box(number);
 }
 
@@ -111,6 +118,7 @@ impl Contender for ByHand {
         match function {
             Function::Nothing => self.spawn(delay, move || nothing(argument)),
             Function::YieldOnce => self.spawn(delay, move || yield_once(argument)),
+            Function::Sleep => self.spawn(delay, move || sleep(argument)),
             Function::Count => self.spawn(delay, move || count(argument)),
             Function::Compute => self.spawn(delay, move || compute(argument)),
             Function::Record => self.spawn(delay, move || record(argument)),
@@ -125,15 +133,20 @@ impl Contender for ByHand {
 }
 
 #[derive(Clone, Debug)]
-pub struct Ours<const IS_INSTALLED: bool>(Queue);
+pub struct Ours<const IS_INSTALLED: bool, const CONCURRENCY: usize = 1024>(Queue);
 
 pub type Afterward = Ours<false>;
 pub type Installed = Ours<true>;
+/// Like the baseline, for calls that spend their time asleep.
+pub type Unlimited = Ours<false, { usize::MAX }>;
 
-impl<const IS_INSTALLED: bool> Contender for Ours<IS_INSTALLED> {
+impl<const IS_INSTALLED: bool, const CONCURRENCY: usize> Contender
+    for Ours<IS_INSTALLED, CONCURRENCY>
+{
     fn new(calls: u64) -> Self {
         // The default, unless `CALLS` asks for more than it allows.
-        let queue = Queue::builder().capacity(calls.max(1_000_000) as usize).build().unwrap();
+        let capacity = calls.max(1_000_000) as usize;
+        let queue = Queue::builder().capacity(capacity).concurrency(CONCURRENCY).build().unwrap();
         if IS_INSTALLED {
             queue.install().unwrap();
         }
@@ -144,6 +157,7 @@ impl<const IS_INSTALLED: bool> Contender for Ours<IS_INSTALLED> {
         let function = match function {
             Function::Nothing => &NOTHING,
             Function::YieldOnce => &YIELD_ONCE,
+            Function::Sleep => &SLEEP,
             Function::Count => &COUNT,
             Function::Compute => &COMPUTE,
             Function::Record => &RECORD,

@@ -10,7 +10,7 @@ mod throughput;
 
 use std::{env, pin::Pin};
 
-use contenders::{Afterward, ByHand, Installed};
+use contenders::{Afterward, ByHand, Installed, Unlimited};
 use throughput::Call;
 
 const ROUNDS: usize = 7;
@@ -42,6 +42,7 @@ const CASES: &[Case] = &[
     case!("installed queue, 50 callers", "ns", Installed, throughput::run(50, Call::Nothing)),
     case!("yields once, 1 caller", "ns", Afterward, throughput::run(1, Call::Yield)),
     case!("yields once, 50 callers", "ns", Afterward, throughput::run(50, Call::Yield)),
+    case!("sleeps 1 ms, no concurrency limit", "ns", Unlimited, throughput::run(1, Call::Sleep)),
     case!("after 1 to 20 ms, 1 caller", "ns", Afterward, throughput::run(1, Call::Delayed)),
     case!("after 1 to 20 ms, 50 callers", "ns", Afterward, throughput::run(50, Call::Delayed)),
     case!("drain of waiting calls", "ns", Afterward, throughput::drain_waiting()),

@@ -11,6 +11,7 @@ use crate::contenders::{Contender, Function, LEFT, NONE_LEFT, spin};
 pub enum Call {
     Nothing,
     Yield,
+    Sleep,
     Delayed,
     Distant,
 }
@@ -24,6 +25,7 @@ pub async fn make_calls(contender: &impl Contender, calls: u64, callers: u64, ca
                 let (function, delay) = match call {
                     Call::Nothing => (Function::Nothing, Duration::ZERO),
                     Call::Yield => (Function::YieldOnce, Duration::ZERO),
+                    Call::Sleep => (Function::Sleep, Duration::ZERO),
                     Call::Delayed => (Function::Count, Duration::from_millis(1 + number % 20)),
                     Call::Distant => (Function::Nothing, Duration::from_secs(3600)),
                 };

@@ -1,5 +1,6 @@
 //! What a running function can know about itself, and which function is running here.
 
+mod current;
 pub(crate) mod gate;
 mod signals;
 
@@ -12,16 +13,11 @@ use std::{
 use tokio::sync::Notify;
 
 use self::gate::{Gate, Mark};
-pub(crate) use self::signals::Signals;
+pub(crate) use self::{current::Scope, signals::Signals};
 use crate::{
     error::{Error, ErrorKind},
     job::{JobId, Metadata, Options, life::CancelCause},
 };
-
-tokio::task_local! {
-    /// The attempt whose code is running on this thread.
-    pub(crate) static CURRENT: JobContext;
-}
 
 /// The queue, as far as its functions need it.
 pub(crate) trait Host: Any + Send + Sync {
@@ -37,39 +33,43 @@ pub struct JobContext(pub(crate) Arc<Attempt>);
 
 pub(crate) struct Attempt {
     pub host: Arc<dyn Host>,
+    pub facts: Facts,
+    pub signals: Signals,
+}
+
+pub(crate) struct Facts {
     pub id: JobId,
     pub function: &'static str,
     pub function_tube: &'static str,
     pub options: Options,
     pub number: u32,
     pub began: Mark,
-    pub signals: Signals,
 }
 
 impl JobContext {
     /// The job's id, which all of its attempts share.
     pub fn id(&self) -> JobId {
-        self.0.id
+        self.0.facts.id
     }
 
     /// The function's name.
     pub fn function(&self) -> &str {
-        self.0.function
+        self.0.facts.function
     }
 
     /// Which attempt this is, counted from 1.
     pub fn attempt(&self) -> u32 {
-        self.0.number
+        self.0.facts.number
     }
 
     /// The tube that the call was put in.
     pub fn tube(&self) -> &str {
-        self.0.options.tube.as_deref().unwrap_or(self.0.function_tube)
+        self.0.facts.options.tube.as_deref().unwrap_or(self.0.facts.function_tube)
     }
 
     /// The metadata that came with the call.
     pub fn metadata(&self) -> &Metadata {
-        &self.0.options.metadata
+        &self.0.facts.options.metadata
     }
 
     /// The value of type `T` that was given to [`Builder::state`](crate::Builder::state).
@@ -88,12 +88,12 @@ impl JobContext {
     /// Whether a drain has been under way at any time during this attempt. Long work can take it
     /// as the cue to wrap up.
     pub fn is_draining(&self) -> bool {
-        self.0.host.gate().was_shut_since(self.0.began)
+        self.0.host.gate().was_shut_since(self.0.facts.began)
     }
 
     /// Resolves once [`is_draining`](Self::is_draining) is true. Cancel safe.
     pub async fn draining(&self) {
-        self.0.host.gate().shut_since(self.0.began).await;
+        self.0.host.gate().shut_since(self.0.facts.began).await;
     }
 
     /// Why this attempt was asked to stop, if it was. A plain `fn` checks this as it goes.
@@ -109,9 +109,16 @@ impl JobContext {
         self.signals().cancelled().await
     }
 
+    /// Takes over the allocation of `last` if nothing else refers to it.
     #[inline]
-    pub(crate) fn current() -> Option<Self> {
-        CURRENT.try_with(Self::clone).ok()
+    pub(crate) fn begin(last: Option<Self>, host: &Arc<impl Host>, facts: Facts) -> Self {
+        if let Some(mut last) = last
+            && let Some(attempt) = Arc::get_mut(&mut last.0)
+        {
+            (attempt.facts, attempt.signals) = (facts, Signals::default());
+            return last;
+        }
+        Self(Arc::new(Attempt { host: host.clone(), facts, signals: Signals::default() }))
     }
 
     #[inline]

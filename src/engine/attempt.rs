@@ -1,16 +1,22 @@
 //! One attempt, from the job's arguments to the verdict on it.
 
-use std::{future::poll_fn, time::Duration};
+use std::{
+    task::{Context, Poll, ready},
+    time::Duration,
+};
 
-use tracing::Instrument;
+use tracing::Span;
 
 use super::{Seat, Settings, drive::Drive, hooks::Failure, span};
 use crate::{
     contain,
-    context::{CURRENT, JobContext},
+    context::{JobContext, Scope},
     error::{BoxError, Directive, Error, describe},
     job::life::{Next, Setback},
-    registry::{Job, Output, definition::Value},
+    registry::{
+        Job, Output,
+        definition::{Value, Work},
+    },
 };
 
 /// What the store is to do with the job. A failure is already in the job's history.
@@ -24,28 +30,62 @@ pub(crate) enum Verdict {
     HandBack,
 }
 
-pub(crate) fn run<'a>(
-    job: &'a Job,
-    ctx: &'a JobContext,
-    settings: &'a Settings,
-    seat: &'a mut (impl Seat + Send),
-) -> impl Future<Output = Verdict> + Send + 'a {
-    let attempt = async move {
-        let start = || Some(settings.hooks.wrap(ctx, job.start(ctx)?));
-        let ending = match contain::catch(start) {
-            Ok(Some(work)) => {
-                let mut drive = Drive::new(work, ctx.signals(), job.spec().timeout);
-                poll_fn(|cx| drive.poll(cx, seat)).await
+/// One attempt under way. It is polled by hand, since nested futures would be copied for each call.
+pub(crate) struct Attempt {
+    drive: Drive,
+    ctx: JobContext,
+    /// What the thread holds while it polls.
+    lent_ctx: Option<JobContext>,
+    /// `None` until the first poll.
+    span: Option<Span>,
+}
+
+impl Attempt {
+    /// Runs none of the user's code.
+    #[inline]
+    pub fn new(ctx: JobContext) -> Self {
+        Self { drive: Drive::default(), lent_ctx: Some(ctx.clone()), ctx, span: None }
+    }
+
+    pub fn ctx(&self) -> &JobContext {
+        &self.ctx
+    }
+
+    #[inline]
+    pub fn poll(
+        &mut self,
+        cx: &mut Context<'_>,
+        job: &Job,
+        settings: &Settings,
+        seat: &mut impl Seat,
+    ) -> Poll<Verdict> {
+        let (ctx, is_first) = (&self.ctx, self.span.is_none());
+        let _scope = Scope::enter(&mut self.lent_ctx);
+        let _entered = self.span.get_or_insert_with(|| span::of_run(job, ctx)).enter();
+        if is_first {
+            match start(job, ctx, settings) {
+                Ok(work) => self.drive.begin(work, job.spec().timeout),
+                Err(error) => return Poll::Ready(judge(job, ctx, settings, error.into())),
             }
-            Ok(None) => Err(Error::permanent("the future was stopped and cannot run again").into()),
-            Err(panic) => Err(panic.into()),
-        };
-        match ending.and_then(|value| output(job, settings, value)) {
+        }
+        let ending = ready!(self.drive.poll(cx, ctx.signals(), seat));
+        Poll::Ready(match ending.and_then(|value| output(job, settings, value)) {
             Ok(output) => Verdict::Finish(output),
             Err(error) => judge(job, ctx, settings, error),
-        }
-    };
-    CURRENT.scope(ctx.clone(), attempt.instrument(span::of_run(job, ctx)))
+        })
+    }
+
+    /// Closes the span, and drops the function's future if it has not ended.
+    #[inline]
+    pub fn end(self) -> JobContext {
+        self.ctx
+    }
+}
+
+#[inline]
+fn start(job: &Job, ctx: &JobContext, settings: &Settings) -> Result<Work, Error> {
+    contain::catch(|| Some(settings.hooks.wrap(ctx, job.start(ctx)?)))?
+        .ok_or_else(|| Error::permanent("the future was stopped and cannot run again"))
 }
 
 #[inline]

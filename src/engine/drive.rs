@@ -22,9 +22,6 @@ use crate::{
 
 /// The runner's side of an attempt.
 pub(crate) trait Seat {
-    /// The function has awaited for the first time, so other calls need another runner.
-    fn pause(&mut self);
-
     /// Gives up the function's concurrency slots.
     fn lend(&mut self);
 
@@ -34,76 +31,70 @@ pub(crate) trait Seat {
 
 type Ending = Result<Value, BoxError>;
 
-pub(super) struct Drive<'a> {
+#[derive(Default)]
+pub(super) struct Drive {
     /// `None` once it has ended.
     work: Option<Work>,
     /// Set if the work ended while its plain `fn` ran on: a hook gave up on it.
     ending: Option<Ending>,
-    signals: &'a Signals,
     timer: Option<Pin<Box<Sleep>>>,
     has_awaited: bool,
 }
 
-impl<'a> Drive<'a> {
+impl Drive {
     #[inline]
-    pub fn new(work: Work, signals: &'a Signals, timeout: Option<Duration>) -> Self {
-        let timer = timeout.map(|timeout| Box::pin(sleep(timeout)));
-        Self { work: Some(work), ending: None, signals, timer, has_awaited: false }
+    pub fn begin(&mut self, work: Work, timeout: Option<Duration>) {
+        self.work = Some(work);
+        if let Some(timeout) = timeout {
+            self.timer = Some(Box::pin(sleep(timeout)));
+        }
     }
 
     #[inline]
-    pub fn poll(&mut self, cx: &mut Context<'_>, seat: &mut impl Seat) -> Poll<Ending> {
+    pub fn poll(
+        &mut self,
+        cx: &mut Context<'_>,
+        signals: &Signals,
+        seat: &mut impl Seat,
+    ) -> Poll<Ending> {
         if self.has_awaited {
-            let is_stopping = self.listen(cx);
-            if self.may_run(seat)
-                && let Poll::Ready(ending) = self.step(cx)
+            let is_stopping = self.listen(cx, signals);
+            if may_run(signals, seat)
+                && let Poll::Ready(ending) = self.step(cx, signals)
             {
                 return Poll::Ready(ending);
             }
-            if is_stopping && self.signals.revoke() {
+            if is_stopping && signals.revoke() {
                 self.drop_work();
-                return Poll::Ready(Err(self.stopped().into()));
+                return Poll::Ready(Err(stopped(signals).into()));
             }
-        } else if let Poll::Ready(ending) = self.step(cx) {
+        } else if let Poll::Ready(ending) = self.step(cx, signals) {
             return Poll::Ready(ending);
         } else {
             self.has_awaited = true;
-            seat.pause();
             // Whatever happened before this woke nobody.
-            if self.listen(cx) || self.ending.is_some() {
+            if self.listen(cx, signals) || self.ending.is_some() {
                 cx.waker().wake_by_ref();
             }
         }
-        if self.signals.awaits_ticket() && !self.signals.slot_is_lent() {
-            self.signals.set_slot_lent(true);
+        if signals.awaits_ticket() && !signals.slot_is_lent() {
+            signals.set_slot_lent(true);
             seat.lend();
         }
         Poll::Pending
     }
 
     /// Asks to be woken by a stop or the timeout, and says whether either has come.
-    fn listen(&mut self, cx: &mut Context<'_>) -> bool {
-        self.signals.runner.register(cx.waker());
+    fn listen(&mut self, cx: &mut Context<'_>, signals: &Signals) -> bool {
+        signals.runner.register(cx.waker());
         if self.timer.take_if(|timer| timer.as_mut().poll(cx).is_ready()).is_some() {
-            self.signals.stop(CancelCause::TimedOut);
+            signals.stop(CancelCause::TimedOut);
         }
-        self.signals.must_stop()
-    }
-
-    fn may_run(&mut self, seat: &mut impl Seat) -> bool {
-        if !self.signals.slot_is_lent() {
-            return true;
-        }
-        let still_blocked = self.signals.is_on_thread() && self.signals.awaits_ticket();
-        let regained = !still_blocked && seat.regain();
-        if regained {
-            self.signals.set_slot_lent(false);
-        }
-        regained
+        signals.must_stop()
     }
 
     #[inline]
-    fn step(&mut self, cx: &mut Context<'_>) -> Poll<Ending> {
+    fn step(&mut self, cx: &mut Context<'_>, signals: &Signals) -> Poll<Ending> {
         if let Some(work) = &mut self.work {
             let polled = contain::catch(|| work.as_mut().poll(cx));
             let ending = ready!(polled.unwrap_or_else(|panic| Poll::Ready(Err(panic.into()))));
@@ -112,10 +103,10 @@ impl<'a> Drive<'a> {
             if !self.has_awaited && ending.is_ok() {
                 return Poll::Ready(ending);
             }
-            self.signals.revoke();
+            signals.revoke();
             self.ending = Some(ending);
         }
-        self.ending.take_if(|_| !self.signals.is_on_thread()).map_or(Poll::Pending, Poll::Ready)
+        self.ending.take_if(|_| !signals.is_on_thread()).map_or(Poll::Pending, Poll::Ready)
     }
 
     #[inline]
@@ -124,18 +115,30 @@ impl<'a> Drive<'a> {
             contain::swallow("the `Drop` of a function's future", || drop(work));
         }
     }
-
-    fn stopped(&self) -> Error {
-        match self.signals.cause() {
-            Some(CancelCause::TimedOut) => Error::new(ErrorKind::TimedOut, "timed out"),
-            _ => Error::new(ErrorKind::Closed, "stopped at a shutdown's deadline"),
-        }
-    }
 }
 
-impl Drop for Drive<'_> {
+impl Drop for Drive {
     #[inline]
     fn drop(&mut self) {
         self.drop_work();
+    }
+}
+
+fn may_run(signals: &Signals, seat: &mut impl Seat) -> bool {
+    if !signals.slot_is_lent() {
+        return true;
+    }
+    let still_blocked = signals.is_on_thread() && signals.awaits_ticket();
+    let regained = !still_blocked && seat.regain();
+    if regained {
+        signals.set_slot_lent(false);
+    }
+    regained
+}
+
+fn stopped(signals: &Signals) -> Error {
+    match signals.cause() {
+        Some(CancelCause::TimedOut) => Error::new(ErrorKind::TimedOut, "timed out"),
+        _ => Error::new(ErrorKind::Closed, "stopped at a shutdown's deadline"),
     }
 }

@@ -36,7 +36,7 @@ impl<S: Signature> Func<S> {
     /// Calls wait this long before they run. Zero is an ordinary call.
     #[inline]
     pub fn after(&self, delay: Duration) -> Self {
-        self.with(|request| request.when = When::After(delay))
+        self.with(|request| request.when = When::after(delay))
     }
 
     /// Calls wait until `time`. A past time is an ordinary call. The date types of chrono, jiff and
@@ -47,17 +47,17 @@ impl<S: Signature> Func<S> {
 
     /// Calls go in this tube, not in the function's. A bad name fails the call.
     pub fn tube(&self, name: impl AsRef<str>) -> Self {
-        self.with(|request| request.options.tube = Some(name.as_ref().into()))
+        self.with(|request| request.options.change().tube = Some(name.as_ref().into()))
     }
 
     /// Calls have this priority, not the function's. Lower runs first.
     pub fn priority(&self, priority: u32) -> Self {
-        self.with(|request| request.options.priority = Some(priority))
+        self.with(|request| request.options.change().priority = Some(priority))
     }
 
     /// Calls carry this entry in their [`Metadata`](crate::Metadata).
     pub fn metadata(&self, key: impl Into<String>, value: impl Into<String>) -> Self {
-        self.with(|request| request.options.metadata.insert(key, value))
+        self.with(|request| request.options.change().metadata.insert(key, value))
     }
 
     #[inline]

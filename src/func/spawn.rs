@@ -38,7 +38,7 @@ impl Queue {
         let work = future.map(|output| Ok(Box::new(Mutex::new(Some(output))) as Value));
         let request = Request {
             queue: Some(self.lane().clone()),
-            when: When::After(delay),
+            when: When::after(delay),
             ..Request::PLAIN
         };
         request.submit(Job::one_off(Box::pin(work)), take)

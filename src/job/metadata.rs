@@ -51,13 +51,8 @@ impl Metadata {
     }
 
     /// Adds `other`'s entries, which win over those here.
-    #[inline]
     pub(crate) fn overlay(&mut self, other: &Self) {
-        if self.is_empty() {
-            self.clone_from(other);
-        } else {
-            other.iter().for_each(|(key, value)| self.insert(key, value));
-        }
+        other.iter().for_each(|(key, value)| self.insert(key, value));
     }
 
     pub(crate) fn check_size(&self) -> Result<(), Error> {

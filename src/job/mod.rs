@@ -4,36 +4,13 @@ mod id;
 pub(crate) mod life;
 mod metadata;
 pub(crate) mod names;
+mod options;
 
-use std::sync::Arc;
-
+pub(crate) use self::options::{Chosen, Options};
 pub use self::{id::JobId, metadata::Metadata};
-use crate::error::Error;
 
 /// The priority of a function that sets none. Lower runs first.
 pub const DEFAULT_PRIORITY: u32 = 1024;
-
-/// What one call sets for itself. What it leaves unset comes from its function.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Options {
-    pub priority: Option<u32>,
-    pub tube: Option<Arc<str>>,
-    pub metadata: Metadata,
-}
-
-impl Options {
-    pub const NONE: Self = Self { priority: None, tube: None, metadata: Metadata::new() };
-
-    #[inline]
-    pub fn is_none(&self) -> bool {
-        self.priority.is_none() && self.tube.is_none() && self.metadata.is_empty()
-    }
-
-    pub fn check(&self) -> Result<(), Error> {
-        self.tube.as_deref().map_or(Ok(()), names::check_tube)?;
-        self.metadata.check_size()
-    }
-}
 
 /// How many jobs are in each unfinished state, from [`Queue::counts`](crate::Queue::counts).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

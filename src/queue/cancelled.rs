@@ -7,8 +7,9 @@ use serde_json::value::RawValue;
 
 use super::Queue;
 use crate::{
+    engine::clock::nanos,
     error::{Error, ErrorKind},
-    job::{JobId, Metadata, Options, life::History},
+    job::{Chosen, JobId, Metadata, Options, life::History},
     registry::{self, Job},
     store::memory::Memory,
 };
@@ -163,7 +164,7 @@ impl CancelledCall {
         {
             return Err(refused(error, Body::Live(job)));
         }
-        let accepted = memory.accept(job, memory.clock.reading().until(due));
+        let accepted = memory.accept(job, nanos(memory.clock.reading().until(due)));
         accepted.map(drop).map_err(|(error, job)| refused(error, Body::Live(job)))
     }
 }
@@ -174,11 +175,11 @@ impl Saved {
     }
 
     fn decode(&self) -> Result<Job, Error> {
-        let options = Options {
+        let options = Options::from(Chosen {
             priority: Some(self.priority),
             tube: Some(self.tube.as_str().into()),
             metadata: self.metadata.clone(),
-        };
+        });
         options.check()?;
         let job = registry::find(&self.function)?.decode_arguments(self.arguments.get())?;
         Ok(job.with_options(options).with_history(self.history()))

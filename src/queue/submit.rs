@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use super::{Lane, Reader, Ticket, current};
 use crate::{
     context::JobContext,
-    engine::span,
+    engine::{clock::nanos, hooks::Hooks, span},
     error::Error,
     job::{Metadata, Options},
     registry::Job,
@@ -14,8 +14,16 @@ use crate::{
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum When {
-    After(Duration),
+    /// In nanoseconds.
+    After(u64),
     At(SystemTime),
+}
+
+impl When {
+    #[inline]
+    pub fn after(delay: Duration) -> Self {
+        Self::After(nanos(delay))
+    }
 }
 
 /// Everything about a call but its function and arguments.
@@ -29,13 +37,13 @@ pub(crate) struct Request {
 /// A request, worked out for one queue at one moment.
 struct Order<'a> {
     memory: &'a Memory,
-    delay: Duration,
+    /// In nanoseconds.
+    delay: u64,
     options: Options,
 }
 
 impl Request {
-    pub const PLAIN: Self =
-        Self { queue: None, when: When::After(Duration::ZERO), options: Options::NONE };
+    pub const PLAIN: Self = Self { queue: None, when: When::After(0), options: Options::NONE };
 
     #[inline]
     pub fn submit<T>(&self, job: Job, read: Reader<T>) -> Result<Ticket<T>, Error> {
@@ -43,7 +51,7 @@ impl Request {
             let job = order.prepare(job)?;
             let receipt = job.receipt();
             let id = order.memory.accept(job, order.delay).map_err(|(error, _)| error)?;
-            Ok(Ticket::new(id, receipt, !order.delay.is_zero(), read))
+            Ok(Ticket::new(id, receipt, order.delay > 0, read))
         })
     }
 
@@ -54,7 +62,7 @@ impl Request {
                 jobs.into_iter().map(|job| order.prepare(job)).collect::<Result<Vec<_>, _>>()?;
             let receipts: Vec<_> = jobs.iter().map(Job::receipt).collect();
             let ids = order.memory.accept_all(jobs, order.delay)?;
-            let ticket = |(id, receipt)| Ticket::new(id, receipt, !order.delay.is_zero(), read);
+            let ticket = |(id, receipt)| Ticket::new(id, receipt, order.delay > 0, read);
             Ok(ids.into_iter().zip(receipts).map(ticket).collect())
         })
     }
@@ -72,19 +80,30 @@ impl Request {
             }
         };
 
-        let mut metadata = caller.as_ref().map_or_else(Metadata::new, |ctx| ctx.metadata().clone());
-        memory.settings.hooks.on_call.iter().for_each(|hook| hook(&mut metadata));
-        metadata.overlay(&self.options.metadata);
-        let options =
-            Options { priority: self.options.priority, tube: self.options.tube.clone(), metadata };
-        if !options.is_none() {
-            options.check()?;
-        }
+        let inherited = caller.as_ref().map(JobContext::metadata).filter(|own| !own.is_empty());
+        let hooks = &memory.settings.hooks;
+        let options = if self.options.is_none() && inherited.is_none() && hooks.on_call.is_empty() {
+            Options::NONE
+        } else {
+            self.options_with(inherited, hooks)?
+        };
         let delay = match self.when {
             When::After(delay) => delay,
-            When::At(time) => memory.clock.reading().until(time),
+            When::At(time) => nanos(memory.clock.reading().until(time)),
         };
         then(&Order { memory, delay, options })
+    }
+
+    fn options_with(&self, inherited: Option<&Metadata>, hooks: &Hooks) -> Result<Options, Error> {
+        let mut metadata = inherited.cloned().unwrap_or_default();
+        hooks.on_call.iter().for_each(|hook| hook(&mut metadata));
+        let mut options = self.options.clone();
+        if !metadata.is_empty() {
+            metadata.overlay(&options.metadata);
+            options.change().metadata = metadata;
+        }
+        options.check()?;
+        Ok(options)
     }
 }
 
@@ -97,7 +116,7 @@ impl Order<'_> {
         if !self.options.is_none() {
             job = job.with_options(self.options.clone());
         }
-        span::link_to_caller(&job, self.delay.is_zero());
+        span::link_to_caller(&job, self.delay == 0);
         Ok(job)
     }
 }

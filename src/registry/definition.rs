@@ -7,7 +7,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use super::Job;
 use crate::{
     contain,
-    context::{CURRENT, JobContext},
+    context::{JobContext, Scope},
     error::{BoxError, Error, ErrorKind},
     job::{DEFAULT_PRIORITY, names::DEFAULT_TUBE},
     json::Part,
@@ -167,11 +167,13 @@ pub(crate) fn wrong_result() -> Error {
 }
 
 /// Makes the job for one call.
+#[inline]
 pub fn job_of<D: Definition>(arguments: D::Arguments) -> Job {
     Job::new(D::pack(arguments))
 }
 
 /// Runs an async function.
+#[inline]
 pub fn run_async<F>(function: impl FnOnce() -> F) -> Work
 where
     F: Future<Output: Returns> + Send + 'static,
@@ -189,7 +191,11 @@ pub fn run_blocking<R: Returns>(
     Box::pin(async move {
         let span = tracing::Span::current();
         let thread = tokio::task::spawn_blocking(move || {
-            let scoped = || CURRENT.sync_scope(ctx.clone(), || function().erase());
+            let scoped = || {
+                let mut lent = Some(ctx.clone());
+                let _scope = Scope::enter(&mut lent);
+                function().erase()
+            };
             ctx.signals().on_thread(|| contain::catch(|| span.in_scope(scoped)))
         });
         match thread.await {

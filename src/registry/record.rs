@@ -208,15 +208,24 @@ impl Job {
         }
     }
 
-    /// Drops the arguments, and `outcome` too unless a ticket is there to be told of it.
+    /// Drops the arguments. If no ticket follows the job, what is left holds nothing of the user's.
     #[inline]
-    pub(crate) fn finish(self, outcome: Outcome) -> Option<(Self, Outcome)> {
-        if self.is_followed() {
-            self.0.payload.discard();
-            return Some((self, outcome));
-        }
-        self.resolve(outcome);
-        None
+    pub(crate) fn discard(&self) {
+        self.0.payload.discard();
+    }
+
+    /// Whether the record is one small allocation.
+    #[inline]
+    pub(crate) fn is_small(&self) -> bool {
+        size_of_val(&*self.0) <= 128 && self.0.extra.get().is_none()
+    }
+
+    /// Reads the records in one go, so that their cache misses overlap.
+    #[inline]
+    pub(crate) fn prefetch<'a>(jobs: impl Iterator<Item = &'a Self>) {
+        let read =
+            |job: &Self| Arc::strong_count(&job.0) + usize::from(job.0.extra.get().is_some());
+        std::hint::black_box(jobs.map(read).sum::<usize>());
     }
 
     pub(crate) fn set_waiting(&self) {

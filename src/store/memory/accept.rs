@@ -1,6 +1,4 @@
-//! Takes jobs in.
-
-use std::time::Duration;
+//! Takes jobs in. Delays are in nanoseconds.
 
 use super::{
     Memory,
@@ -9,7 +7,6 @@ use super::{
     schedule::Locked,
 };
 use crate::{
-    engine::clock::nanos,
     error::{Error, ErrorKind},
     job::JobId,
     registry::Job,
@@ -18,7 +15,7 @@ use crate::{
 impl Memory {
     /// Counts the job before it returns. A job that is refused comes back with the error.
     #[inline]
-    pub fn accept(&self, job: Job, delay: Duration) -> Result<JobId, (Error, Job)> {
+    pub fn accept(&self, job: Job, delay: u64) -> Result<JobId, (Error, Job)> {
         let stamp = self.clock.stamp();
         let place = self.place(&job, delay, stamp);
         let mut inbox = self.inboxes.own();
@@ -59,7 +56,7 @@ impl Memory {
     }
 
     /// Accepts all of `jobs` or none.
-    pub fn accept_all(&self, jobs: Vec<Job>, delay: Duration) -> Result<Vec<JobId>, Error> {
+    pub fn accept_all(&self, jobs: Vec<Job>, delay: u64) -> Result<Vec<JobId>, Error> {
         let stamp = self.clock.stamp();
         let Some(place) = jobs.first().map(|job| self.place(job, delay, stamp)) else {
             return Ok(Vec::new());
@@ -75,11 +72,11 @@ impl Memory {
     }
 
     #[inline]
-    fn place(&self, job: &Job, delay: Duration, stamp: u64) -> Place {
-        if delay.is_zero() {
+    fn place(&self, job: &Job, delay: u64, stamp: u64) -> Place {
+        if delay == 0 {
             Place::Ready { rank: rank_of(job) }
         } else {
-            Place::Waiting { due: self.clock.now_at(stamp).saturating_add(nanos(delay)) }
+            Place::Waiting { due: self.clock.now_at(stamp).saturating_add(delay) }
         }
     }
 }

@@ -112,8 +112,10 @@ impl Memory {
         let count = schedule.waiting.len();
         let followed = schedule.waiting.iter().filter(|entry| entry.job.is_followed());
         let receipts: Vec<_> = followed.map(|entry| entry.job.receipt()).collect();
+        let paused = (reason == Closed::RuntimeGone).then(|| schedule.paused.take());
         drop(schedule);
 
+        paused.into_iter().flatten().for_each(|call| call.abandon(self));
         receipts.iter().for_each(|receipt| receipt.resolve(Outcome::Closed));
         if is_news && count > 0 && reason != Closed::TestEnded {
             tracing::error!(count, "calls are left undone: {}", reason.consequence());

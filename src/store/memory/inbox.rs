@@ -16,7 +16,7 @@ use std::{
     },
 };
 
-use super::ordered::Entry;
+use super::{ordered::Entry, spent::Spent};
 use crate::{contain::lock, registry::Job};
 
 const INDEX_BITS: u32 = 4;
@@ -55,6 +55,8 @@ pub(super) struct Terms {
 pub(super) struct Batch {
     pub ready: Vec<Entry>,
     pub waiting: Vec<Entry>,
+    /// These go the other way.
+    pub spent: Spent,
 }
 
 /// What a collection found, known without reading its entries.
@@ -95,6 +97,7 @@ impl Inbox {
     /// Gives whether the caller must ring.
     #[inline]
     pub fn push(&mut self, job: Job, serial: u64, place: Place) -> bool {
+        self.jobs.spent.free_some(self.terms.credits);
         match place {
             Place::Ready { rank } => {
                 self.jobs.ready.push(Entry { rank, serial, job });
@@ -158,6 +161,8 @@ impl Inboxes {
         let mut found = Found::default();
         for (inbox, held) in self.0.iter().zip(&mut held) {
             let inbox = &mut **held.insert(lock(&inbox.0));
+            let made = inbox.jobs.ready.len() + inbox.jobs.waiting.len();
+            batch.spent.hand_to(&mut inbox.jobs.spent, made);
             batch.ready.append(&mut inbox.jobs.ready);
             batch.waiting.append(&mut inbox.jobs.waiting);
             let Found { best_rank, earliest_due } = std::mem::take(&mut inbox.found);

@@ -5,15 +5,20 @@
 //! waiting jobs ready, and the [`watcher`] adds runners when calls are slow.
 
 mod accept;
+mod call;
 mod drain;
 mod inbox;
 mod inspect;
 mod ordered;
+mod pace;
+mod paused;
 mod runner;
 mod schedule;
 mod settle;
 mod slots;
+mod spent;
 mod timer;
+mod waiting;
 mod watcher;
 
 use std::{

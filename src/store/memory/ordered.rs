@@ -1,4 +1,4 @@
-//! The one ordered set behind the ready, waiting and held-back jobs.
+//! The ordered set behind the ready and the held-back jobs.
 
 use std::{
     cmp::{Ordering, Reverse},
@@ -47,7 +47,9 @@ impl PartialEq for Entry {
 impl Eq for Entry {}
 
 /// Buffers up to this size are kept when empty, and grow by doubling.
-const SMALL: usize = 4096;
+pub(super) const SMALL: usize = 4096;
+
+const PREFETCHED: usize = 32;
 
 /// A priority queue that costs constant time for entries that arrive in order, as most do.
 #[derive(Debug, Default)]
@@ -58,7 +60,7 @@ pub(super) struct Ordered {
 
 /// Doubling a large buffer would nearly double what a waiting call costs.
 #[inline]
-fn growth(len: usize, capacity: usize) -> usize {
+pub(super) fn growth(len: usize, capacity: usize) -> usize {
     if len == capacity && len >= SMALL { len / 4 } else { 0 }
 }
 
@@ -73,6 +75,25 @@ impl Ordered {
             heap.reserve_exact(growth(heap.len(), heap.capacity()));
             heap.push(Reverse(entry));
         }
+    }
+
+    /// Empties `batch` into the set.
+    pub fn append(&mut self, batch: &mut Vec<Entry>) {
+        batch.sort();
+        let Some(first) = batch.first() else { return };
+        let line = &mut self.in_order;
+        let is_after_all = line.back().is_none_or(|last| last < first);
+        let passed =
+            if is_after_all { line.len() } else { line.partition_point(|own| own < first) };
+        // Merging beats the heap, unless a few would move many.
+        if line.len() - passed > batch.len() * 8 {
+            return batch.drain(..).for_each(|entry| self.push(entry));
+        }
+        if !is_after_all {
+            batch.extend(line.drain(passed..));
+            batch.sort();
+        }
+        line.extend(batch.drain(..));
     }
 
     #[inline]
@@ -95,6 +116,9 @@ impl Ordered {
         if self.heap_is_first() {
             self.out_of_order.pop().map(|top| top.0)
         } else {
+            if self.in_order.len() % PREFETCHED == 0 {
+                Job::prefetch(self.in_order.iter().take(PREFETCHED).map(|entry| &entry.job));
+            }
             self.in_order.pop_front()
         }
     }

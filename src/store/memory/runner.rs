@@ -1,132 +1,201 @@
 //! The tasks that run calls.
 //!
-//! 1. The lead takes call after call. When one awaits, the lead stays with it as an ordinary task,
-//!    and a new lead takes over.
-//! 2. A runner that is not the lead goes on only if it is of use: its last call awaited (which
-//!    saves a spawn), or was slow while a thread has no runner.
-//! 3. A call that was started is settled exactly once, even if its runner is dropped.
+//! 1. The lead takes call after call. When one awaits, the lead sets it aside as
+//!    [`paused`](super::paused), or else stays with it as an ordinary task while a new lead takes
+//!    over.
+//! 2. A runner that is not the lead goes on only if it is of use: calls await for long (so it saves
+//!    a spawn), or are slow while a thread has no runner.
+//! 3. In a burst, a lead that finds nothing lingers, so that it stays on a thread of its own and
+//!    callers need not ring for every few calls.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    future::poll_fn,
+    mem,
+    sync::Arc,
+    task::{Context, Poll},
+};
 
 use super::{
     Memory,
-    ordered::Entry,
+    call::Call,
+    pace::{Linger, Pace},
     schedule::{Locked, RunnerId},
 };
-use crate::{
-    context::{Attempt, JobContext, Signals},
-    engine::{
-        Seat,
-        attempt::{self, Verdict},
-        clock::nanos,
-    },
-    job::JobId,
-};
-
-/// Past this, a second thread gains more than sharing the schedule's lock costs.
-pub(super) const SLOW_CALL: Duration = Duration::from_micros(5);
-
-/// How long a runner keeps its thread from the program's other tasks.
-const TIME_SLICE: Duration = Duration::from_micros(500);
+use crate::{context::JobContext, engine::attempt::Verdict};
 
 pub(super) fn spawn(store: &Memory, id: RunnerId) {
     store.spawn(|store| run(store, id));
 }
 
 async fn run(store: Arc<Memory>, id: RunnerId) {
-    let mut runner =
-        Runner { store: &store, id, is_lead: true, is_helper: false, has_awaited: false, key: 0 };
-    let mut next = runner.take(&mut store.lock());
-    let mut started_at = store.clock.stamp();
-    let mut slice_began = started_at;
-    while let Some(mut call) = next {
-        let Started { entry: Some(entry), ctx, .. } = &call else { break };
-        let verdict = attempt::run(&entry.job, ctx, &store.settings, &mut runner).await;
-
-        let now = store.clock.stamp();
-        if runner.has_awaited {
-            slice_began = now;
-        }
-        let was_slow = !runner.has_awaited && now - started_at > nanos(SLOW_CALL);
-        let must_yield = now - slice_began > nanos(TIME_SLICE);
-        started_at = now;
-
-        let mut goes_on = false;
-        next = call.settle(verdict, |schedule| {
-            goes_on = runner.stays(schedule, was_slow);
-            if goes_on && must_yield {
-                runner.lead_if_nobody_does(schedule);
-            }
-            (goes_on && !must_yield).then(|| runner.take(schedule)).flatten()
-        });
-        drop(call);
-        if goes_on && must_yield {
-            tokio::task::yield_now().await;
-            next = runner.take(&mut store.lock());
-            started_at = store.clock.stamp();
-            slice_began = started_at;
-        }
+    let mut runner = Runner::new(&store, id);
+    while runner.begin_turn() && poll_fn(|cx| runner.poll(cx)).await {
+        tokio::task::yield_now().await;
     }
 }
 
+/// Methods that give a `bool` say whether the runner goes on: with its call, or else after a yield.
 struct Runner<'a> {
     store: &'a Arc<Memory>,
     id: RunnerId,
     /// May be stale: the watcher replaces a lead without telling it.
     is_lead: bool,
     is_helper: bool,
-    has_awaited: bool,
-    /// Of the running call.
-    key: usize,
+    call: Option<Call>,
+    stage: Stage,
+    /// Of calls that have ended, to be used again.
+    contexts: Vec<JobContext>,
+    pace: Pace,
+    linger: Linger,
+}
+
+/// How far the runner is with its call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Stage {
+    Started,
+    Resumed,
+    Awaiting,
 }
 
 impl<'a> Runner<'a> {
-    /// Starts the best ready call. With none, this runner is done.
-    #[inline]
-    fn take(&mut self, schedule: &mut Locked<'_>) -> Option<Started<'a>> {
-        schedule.unstarted_relief.take_if(|relief| *relief == self.id);
-        schedule.lead.take_if(|lead| *lead == self.id);
-        self.is_lead = false;
-        let Some(entry) = schedule.can_start().then(|| schedule.ready.pop()).flatten() else {
-            self.set_helper(schedule, false);
-            return None;
-        };
-        let spec = entry.job.spec();
-        let ctx = JobContext(Arc::new(Attempt {
-            host: self.store.clone(),
-            id: JobId { origin: self.store.origin, serial: entry.serial },
-            function: spec.name,
-            function_tube: spec.tube,
-            options: entry.job.options().clone(),
-            number: entry.job.attempts().saturating_add(1),
-            began: self.store.gate.mark(),
-            signals: Signals::default(),
-        }));
-        self.key = schedule.slots.start(ctx.clone(), spec);
-        self.has_awaited = false;
-        // With every slot taken, whoever frees one comes for the next call: no lead is needed.
-        if schedule.has_room_for_first() {
-            self.lead_if_nobody_does(schedule);
+    fn new(store: &'a Arc<Memory>, id: RunnerId) -> Self {
+        Self {
+            store,
+            id,
+            is_lead: true,
+            is_helper: false,
+            call: None,
+            stage: Stage::Started,
+            contexts: Vec::new(),
+            pace: Pace::default(),
+            linger: Linger::default(),
         }
-        schedule.taken_by_leads += u64::from(self.is_lead);
-        Some(Started { store: self.store, key: self.key, entry: Some(entry), ctx })
     }
 
-    #[inline]
-    fn lead_if_nobody_does(&mut self, schedule: &mut Locked<'_>) {
-        self.is_lead = *schedule.lead.get_or_insert(self.id) == self.id;
-        schedule.watch_if_needed();
-    }
-
-    #[inline]
-    fn stays(&mut self, schedule: &mut Locked<'_>, was_slow: bool) -> bool {
-        self.set_helper(schedule, false);
-        if self.has_awaited || schedule.lead.is_none_or(|lead| lead == self.id) {
+    fn begin_turn(&mut self) -> bool {
+        if self.linger.holds_off(&self.store.clock) {
             return true;
         }
+        self.pace = Pace::default();
+        let mut schedule = self.store.lock();
+        schedule.unstarted_relief.take_if(|relief| *relief == self.id);
+        schedule.paused.note_turn();
+        self.take(&mut schedule)
+    }
+
+    /// Runs calls until the runner has none.
+    fn poll(&mut self, cx: &mut Context<'_>) -> Poll<bool> {
+        while let Some(call) = &mut self.call {
+            let goes_on = match call.poll(cx, self.store) {
+                Poll::Ready(verdict) => self.settle(verdict),
+                Poll::Pending if self.stage != Stage::Awaiting && self.set_aside() => true,
+                Poll::Pending => return Poll::Pending,
+            };
+            if !goes_on {
+                return Poll::Ready(false);
+            }
+        }
+        Poll::Ready(true)
+    }
+
+    /// Takes up a paused call, or starts the best ready one, if there is any.
+    #[inline]
+    fn take(&mut self, schedule: &mut Locked<'_>) -> bool {
+        self.is_lead = *schedule.lead.get_or_insert(self.id) == self.id;
+        if self.is_lead {
+            schedule.is_lingering =
+                schedule.is_watched && !schedule.is_halted && !self.linger.is_over();
+        }
+        let lingers = self.is_lead && schedule.is_lingering;
+        if let Some(call) = schedule.paused.pop_rested() {
+            (self.call, self.stage) = (Some(call), Stage::Resumed);
+        } else if self.is_lead && schedule.paused.is_full() {
+            return true;
+        } else if lingers && schedule.ready.len() == 0 && schedule.last_haul > 1 {
+            if schedule.paused.is_empty() {
+                self.linger.hold_off(mem::take(&mut schedule.last_haul));
+            }
+            return true;
+        } else if let Some(entry) = schedule.can_start().then(|| schedule.ready.pop()).flatten() {
+            let call = Call::start(entry, self.store, schedule, self.contexts.pop());
+            (self.call, self.stage) = (Some(call), Stage::Started);
+        } else {
+            let goes_on = lingers || (self.is_lead && !schedule.paused.is_empty());
+            if !goes_on {
+                self.resign(schedule);
+            }
+            return goes_on;
+        }
+        // With every slot taken, whoever frees one comes for the next call: no lead is needed.
+        if !schedule.has_room_for_first() && schedule.paused.is_empty() {
+            self.resign_lead(schedule);
+        }
+        schedule.watch_if_needed();
+        schedule.taken_by_leads += u64::from(self.is_lead);
+        self.linger = Linger::default();
+        true
+    }
+
+    /// The call awaits. Gives whether the runner is rid of it.
+    fn set_aside(&mut self) -> bool {
+        let stage = mem::replace(&mut self.stage, Stage::Awaiting);
+        if stage == Stage::Started && !self.is_lead && !self.is_helper {
+            return false;
+        }
+        let must_yield = self.pace.count(&self.store.clock);
+        let mut schedule = self.store.lock();
+        let is_burst = schedule.is_lingering && !schedule.is_halted;
+        if stage == Stage::Resumed {
+            schedule.paused.awaits_are_long = true;
+        } else if is_burst
+            && schedule.lead == Some(self.id)
+            && schedule.paused.is_worth_it()
+            && let Some(call) = self.call.take()
+        {
+            schedule.paused.push(call);
+            return must_yield || self.take(&mut schedule);
+        }
+        self.resign(&mut schedule);
+        schedule.dispatch();
+        false
+    }
+
+    /// Ends the call, and takes the next under the same lock.
+    #[inline]
+    fn settle(&mut self, verdict: Verdict) -> bool {
+        let Some(call) = self.call.take() else { return true };
+        if self.stage == Stage::Awaiting {
+            self.pace = Pace::default();
+        }
+        let must_yield = self.stage != Stage::Awaiting && self.pace.count(&self.store.clock);
+        call.settle(self.store, verdict, |schedule, ctx| {
+            self.contexts.push(ctx);
+            schedule.paused.awaits_are_long &= self.stage != Stage::Resumed;
+            if !self.is_of_use(schedule) {
+                return false;
+            }
+            if !must_yield {
+                return self.take(schedule);
+            }
+            self.is_lead = *schedule.lead.get_or_insert(self.id) == self.id;
+            schedule.watch_if_needed();
+            true
+        })
+    }
+
+    #[inline]
+    fn is_of_use(&mut self, schedule: &mut Locked<'_>) -> bool {
+        self.set_helper(schedule, false);
+        if schedule.lead.is_none_or(|lead| lead == self.id) {
+            return true;
+        }
+        if self.stage == Stage::Awaiting {
+            return schedule.paused.awaits_are_long || !schedule.is_lingering;
+        }
         let has_thread = schedule.helpers + 1 < self.store.threads;
-        self.set_helper(schedule, was_slow && has_thread);
-        self.is_helper
+        let is_helper = has_thread && self.pace.is_slow(&self.store.clock);
+        self.set_helper(schedule, is_helper);
+        is_helper
     }
 
     #[inline]
@@ -135,89 +204,28 @@ impl<'a> Runner<'a> {
         self.is_helper = is_helper;
     }
 
-    fn step_down(&mut self) {
-        if self.is_lead || self.is_helper {
-            let mut schedule = self.store.lock();
-            self.set_helper(&mut schedule, false);
-            self.is_lead = false;
-            schedule.lead.take_if(|lead| *lead == self.id);
-            schedule.dispatch();
+    fn resign_lead(&mut self, schedule: &mut Locked<'_>) {
+        self.is_lead = false;
+        if schedule.lead == Some(self.id) {
+            schedule.dismiss_lead();
         }
+    }
+
+    fn resign(&mut self, schedule: &mut Locked<'_>) {
+        self.set_helper(schedule, false);
+        self.resign_lead(schedule);
     }
 }
 
 impl Drop for Runner<'_> {
     fn drop(&mut self) {
+        if let Some(call) = self.call.take() {
+            call.abandon(self.store);
+        }
         if std::thread::panicking() {
-            self.step_down();
-        }
-    }
-}
-
-impl Seat for Runner<'_> {
-    fn pause(&mut self) {
-        self.has_awaited = true;
-        self.step_down();
-    }
-
-    fn lend(&mut self) {
-        let mut schedule = self.store.lock();
-        schedule.free_slots(self.key, false);
-        schedule.dispatch();
-    }
-
-    fn regain(&mut self) -> bool {
-        self.store.lock().slots.regain(self.key)
-    }
-}
-
-/// A call that counts as running.
-struct Started<'a> {
-    store: &'a Memory,
-    key: usize,
-    /// `None` once settled.
-    entry: Option<Entry>,
-    ctx: JobContext,
-}
-
-impl Started<'_> {
-    #[inline]
-    fn settle<T>(
-        &mut self,
-        verdict: Verdict,
-        then: impl FnOnce(&mut Locked<'_>) -> Option<T>,
-    ) -> Option<T> {
-        self.store.settle(self.key, self.entry.take()?, verdict, then)
-    }
-}
-
-impl Drop for Started<'_> {
-    #[inline]
-    fn drop(&mut self) {
-        if self.entry.is_some() {
-            self.abandon();
-        }
-    }
-}
-
-impl Started<'_> {
-    /// The runner was dropped in the middle of the call.
-    #[cold]
-    fn abandon(&mut self) {
-        let verdict = if std::thread::panicking() {
-            Verdict::Bury("the tracing subscriber panicked".to_owned())
-        } else {
-            self.store.close(super::Closed::RuntimeGone);
-            if self.ctx.signals().revoke() {
-                Verdict::HandBack
-            } else {
-                // Handed back, a plain `fn` that has started would run twice.
-                Verdict::Bury("the runtime ended while the function ran".to_owned())
-            }
-        };
-        self.settle(verdict, |schedule| {
+            let mut schedule = self.store.lock();
+            self.resign(&mut schedule);
             schedule.dispatch();
-            None::<()>
-        });
+        }
     }
 }

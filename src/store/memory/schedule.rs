@@ -1,6 +1,6 @@
 //! Everything behind the memory store's one lock, and the steps that keep it consistent.
 //!
-//! 1. While a job could start there is a lead: the runner that must come back for it, or pass the
+//! 1. While a job could start or is paused there is a lead: the runner that must come back for it, or pass the
 //!    duty on. While jobs wait and no drain holds them, there is a timer.
 //! 2. A job in an inbox that did not ring ranks no better than `ring_below_rank`, so the inboxes
 //!    are collected before anything worse starts, and before the lead gives up.
@@ -18,9 +18,11 @@ use super::{
     Closed, Memory,
     inbox::{Batch, Terms},
     ordered::{Entry, ONE_OFF_RANK, Ordered, rank_of},
+    paused::Paused,
     runner,
     slots::{Freed, Slots},
     timer,
+    waiting::Waiting,
 };
 use crate::contain::lock;
 
@@ -30,14 +32,19 @@ pub(super) type RunnerId = u64;
 #[derive(Debug)]
 pub(super) struct Schedule {
     pub ready: Ordered,
-    pub waiting: Ordered,
+    pub waiting: Waiting,
     pub slots: Slots,
+    pub paused: Paused,
     /// Oldest burial first.
     pub buried: VecDeque<Entry>,
     /// Collected jobs that have not finished, been buried or been handed back.
     pub pending: usize,
 
     pub lead: Option<RunnerId>,
+    /// The lead may have found nothing, but will look again soon, so callers need not ring.
+    pub is_lingering: bool,
+    /// How many ready jobs the last collection found.
+    pub last_haul: usize,
     /// A lead that the watcher spawned and that no thread has been free to start.
     pub unstarted_relief: Option<RunnerId>,
     last_runner: RunnerId,
@@ -54,18 +61,21 @@ pub(super) struct Schedule {
     /// Nothing more is accepted.
     pub closed: Option<Closed>,
     ring_below_rank: u64,
-    batch: Batch,
+    pub batch: Batch,
 }
 
 impl Schedule {
     pub fn new(concurrency: usize) -> Self {
         Self {
             ready: Ordered::default(),
-            waiting: Ordered::default(),
+            waiting: Waiting::default(),
             slots: Slots::new(concurrency),
+            paused: Paused::default(),
             buried: VecDeque::new(),
             pending: 0,
             lead: None,
+            is_lingering: false,
+            last_haul: 0,
             unstarted_relief: None,
             last_runner: 0,
             helpers: 0,
@@ -178,23 +188,28 @@ impl<'a> Locked<'a> {
     pub fn collect_granting(&mut self, grants_credits: bool) {
         let store = self.store();
         let schedule = &mut *self.schedule;
-        let first = |set: &Ordered| set.first().map_or(u64::MAX, |entry| entry.rank);
+        let best_ready = schedule.ready.first().map_or(u64::MAX, |entry| entry.rank);
+        let first_due = schedule.waiting.first_due().unwrap_or(u64::MAX);
         // A lead that nobody watches may have blocked its thread.
         let is_attended =
             schedule.is_watched || !store.watcher.is_on() || !schedule.slots.has_room();
         store.inboxes.collect(&mut schedule.batch, |batch, found| {
+            schedule.last_haul = batch.ready.len();
             schedule.pending += batch.ready.len() + batch.waiting.len();
-            let best_rank = found.best_rank.min(first(&schedule.ready)).max(ONE_OFF_RANK + 1);
+            let best_rank = match found.best_rank.min(best_ready) {
+                u64::MAX if schedule.is_lingering => schedule.ring_below_rank,
+                best_rank => best_rank.max(ONE_OFF_RANK + 1),
+            };
             schedule.ring_below_rank = if is_attended { best_rank } else { u64::MAX };
             let room =
                 if grants_credits { store.capacity.saturating_sub(schedule.pending) } else { 0 };
             Terms {
                 credits: store.inboxes.credits(room),
                 ring_below_rank: schedule.ring_below_rank,
-                ring_until_due: found.earliest_due.min(first(&schedule.waiting)),
+                ring_until_due: found.earliest_due.min(first_due),
             }
         });
-        schedule.sort_into_ready();
+        schedule.ready.append(&mut schedule.batch.ready);
         if !schedule.batch.waiting.is_empty() {
             schedule.batch.waiting.drain(..).for_each(|entry| schedule.waiting.push(entry));
             self.set_timer();
@@ -209,17 +224,14 @@ impl<'a> Locked<'a> {
         }
         let now = self.store().clock.now();
         let schedule = &mut *self.schedule;
-        while schedule.waiting.first().is_some_and(|first| first.rank <= now)
-            && let Some(mut entry) = schedule.waiting.pop()
-        {
+        schedule.waiting.take_due(now, |mut entry| {
             entry.job.set_ready();
             entry.rank = rank_of(&entry.job);
             schedule.batch.ready.push(entry);
-        }
+        });
         if !schedule.batch.ready.is_empty() {
-            schedule.sort_into_ready();
+            schedule.ready.append(&mut schedule.batch.ready);
             schedule.batch.ready.shrink_to(16 * 1024);
-            schedule.waiting.shrink();
             // The inboxes' terms name a due time that has just passed.
             self.collect();
         }
@@ -236,7 +248,9 @@ impl<'a> Locked<'a> {
         while !self.is_halted {
             let first = self.ready.first().map(|first| (first.rank, first.job.spec()));
             match first {
-                None if has_collected && self.ring_below_rank == u64::MAX => {
+                None if self.ring_below_rank == u64::MAX
+                    || (has_collected && self.is_lingering) =>
+                {
                     self.ready.shrink();
                     break;
                 }
@@ -256,11 +270,23 @@ impl<'a> Locked<'a> {
         false
     }
 
+    /// Whether a runner would find something to do.
+    pub fn has_work(&mut self) -> bool {
+        self.can_start() || !self.paused.is_empty()
+    }
+
+    /// Leaves the queue without a lead. Follow with [`can_start`](Self::can_start), which has
+    /// callers ring again if it finds nothing.
+    #[inline]
+    pub fn dismiss_lead(&mut self) {
+        (self.lead, self.is_lingering) = (None, false);
+    }
+
     /// Restores the first invariant after any change.
     pub fn dispatch(&mut self) {
-        if self.lead.is_none() && self.can_start() {
+        if self.lead.is_none() && self.has_work() {
             self.last_runner += 1;
-            self.lead = Some(self.last_runner);
+            (self.lead, self.is_lingering) = (Some(self.last_runner), self.is_watched);
             self.afterwards.new_lead = self.lead;
         }
         self.watch_if_needed();
@@ -270,7 +296,8 @@ impl<'a> Locked<'a> {
     #[inline]
     pub fn needs_watching(&self) -> bool {
         self.lead.is_some()
-            && self.slots.running_count() + self.ready.len() + self.waiting.len() > 1
+            && (self.is_lingering
+                || self.slots.running_count() + self.ready.len() + self.waiting.len() > 1)
     }
 
     #[inline]
@@ -283,7 +310,7 @@ impl<'a> Locked<'a> {
 
     /// Makes sure that the timer looks no later than the first waiting job is due.
     pub fn set_timer(&mut self) {
-        let Some(due) = self.waiting.first().map(|first| first.rank) else { return };
+        let Some(due) = self.waiting.first_due() else { return };
         if self.waits_are_held() || self.timer.is_some_and(|looks_at| looks_at <= due) {
             return;
         }
@@ -312,12 +339,5 @@ impl<'a> Locked<'a> {
         self.collect();
         self.dispatch();
         self.slots.running_count() == 0 && !self.can_start()
-    }
-}
-
-impl Schedule {
-    fn sort_into_ready(&mut self) {
-        self.batch.ready.sort();
-        self.batch.ready.drain(..).for_each(|entry| self.ready.push(entry));
     }
 }

@@ -2,9 +2,10 @@
 
 use super::{Closed, Memory, ordered::Entry, schedule::Locked};
 use crate::{
+    contain,
     engine::{attempt::Verdict, clock::nanos},
     job::JobId,
-    registry::Outcome,
+    registry::{Job, Outcome},
 };
 
 impl Memory {
@@ -23,12 +24,20 @@ impl Memory {
             return self.settle_setback(key, entry, verdict, then);
         };
         // Users' values are dropped while the call still counts as running.
-        let told = entry.job.finish(Outcome::Finished(output));
-        let answer = self.end(key, |schedule| schedule.pending -= 1, then);
-        if let Some((job, outcome)) = told {
-            job.resolve(outcome);
+        let job = entry.job;
+        job.discard();
+        if job.is_followed() {
+            let answer = self.end(key, |schedule| schedule.pending -= 1, then);
+            job.resolve(Outcome::Finished(output));
+            return answer;
         }
-        answer
+        contain::swallow("the `Drop` of a call's result", || drop(output));
+        let spent = Some(job).filter(Job::is_small);
+        let place = |schedule: &mut Locked<'_>| {
+            schedule.pending -= 1;
+            schedule.batch.spent.keep(spent);
+        };
+        self.end(key, place, then)
     }
 
     #[inline(never)]

@@ -129,7 +129,7 @@ impl Slots {
         self.running.insert(Running { ctx, spec, holding })
     }
 
-    /// The runner still holds the context, so this drops nothing of the user's.
+    /// A context holds nothing of the user's, so it may be dropped under the lock.
     #[inline]
     pub fn end(&mut self, key: usize, freed: &mut Freed) {
         self.lend(key, freed);

@@ -23,7 +23,7 @@ fn look(store: &Memory) -> Option<u64> {
     let mut schedule = store.lock();
     schedule.catch_up();
     schedule.dispatch();
-    let due = schedule.waiting.first().map(|first| first.rank);
+    let due = schedule.waiting.first_due();
     schedule.timer = due.filter(|_| !schedule.waits_are_held());
     schedule.timer
 }

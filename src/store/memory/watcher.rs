@@ -13,7 +13,7 @@ use std::{
     time::Duration,
 };
 
-use super::{Memory, runner::SLOW_CALL};
+use super::{Memory, pace::SLOW_CALL};
 
 const TICK: Duration = Duration::from_millis(1);
 
@@ -67,8 +67,8 @@ fn look(store: &Memory) -> bool {
     schedule.catch_up();
     let is_slow = u128::from(taken) < TICK.as_nanos() / SLOW_CALL.as_nanos();
     // One relief at a time: if the last has not started, there is no free thread.
-    if is_slow && schedule.unstarted_relief.is_none() && schedule.can_start() {
-        schedule.lead = None;
+    if is_slow && schedule.unstarted_relief.is_none() && schedule.has_work() {
+        schedule.dismiss_lead();
     }
     let is_watched = schedule.is_watched;
     schedule.dispatch();

@@ -1,0 +1,52 @@
+use std::{ops::Deref, sync::Arc};
+
+use super::{Metadata, names};
+use crate::error::Error;
+
+/// What one call sets for itself. What it leaves unset comes from its function.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Chosen {
+    pub priority: Option<u32>,
+    pub tube: Option<Arc<str>>,
+    pub metadata: Metadata,
+}
+
+/// [`Chosen`] in one word, since most calls choose nothing and every call is copied a few times.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Options(Option<Arc<Chosen>>);
+
+impl Options {
+    pub const NONE: Self = Self(None);
+
+    #[inline]
+    pub fn is_none(&self) -> bool {
+        self.0.is_none()
+    }
+
+    pub fn change(&mut self) -> &mut Chosen {
+        Arc::make_mut(self.0.get_or_insert_default())
+    }
+
+    pub fn check(&self) -> Result<(), Error> {
+        self.tube.as_deref().map_or(Ok(()), names::check_tube)?;
+        self.metadata.check_size()
+    }
+}
+
+impl From<Chosen> for Options {
+    fn from(chosen: Chosen) -> Self {
+        let Chosen { priority, tube, metadata } = &chosen;
+        let is_empty = priority.is_none() && tube.is_none() && metadata.is_empty();
+        Self((!is_empty).then(|| Arc::new(chosen)))
+    }
+}
+
+impl Deref for Options {
+    type Target = Chosen;
+
+    #[inline]
+    fn deref(&self) -> &Chosen {
+        static NOTHING: Chosen = Chosen { priority: None, tube: None, metadata: Metadata::new() };
+        self.0.as_deref().unwrap_or(&NOTHING)
+    }
+}

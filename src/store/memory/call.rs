@@ -1,0 +1,106 @@
+//! A call that counts as running. It is settled exactly once, even if its runner is dropped.
+
+use std::{
+    fmt,
+    sync::Arc,
+    task::{Context, Poll},
+};
+
+use super::{Closed, Memory, ordered::Entry, schedule::Locked};
+use crate::{
+    context::{Facts, JobContext},
+    engine::{
+        Seat,
+        attempt::{Attempt, Verdict},
+    },
+    job::JobId,
+};
+
+pub(super) struct Call {
+    attempt: Attempt,
+    entry: Entry,
+    /// Its place among the running.
+    key: usize,
+}
+
+impl Call {
+    /// Takes the call's slots. `spare` is the context of a call that has ended.
+    #[inline]
+    pub fn start(
+        entry: Entry,
+        store: &Arc<Memory>,
+        schedule: &mut Locked<'_>,
+        spare: Option<JobContext>,
+    ) -> Self {
+        let spec = entry.job.spec();
+        let facts = Facts {
+            id: JobId { origin: store.origin, serial: entry.serial },
+            function: spec.name,
+            function_tube: spec.tube,
+            options: entry.job.options().clone(),
+            number: entry.job.attempts().saturating_add(1),
+            began: store.gate.mark(),
+        };
+        let ctx = JobContext::begin(spare, store, facts);
+        let key = schedule.slots.start(ctx.clone(), spec);
+        Self { attempt: Attempt::new(ctx), entry, key }
+    }
+
+    #[inline]
+    pub fn poll(&mut self, cx: &mut Context<'_>, store: &Memory) -> Poll<Verdict> {
+        let mut slots = HeldSlots { store, key: self.key };
+        self.attempt.poll(cx, &self.entry.job, &store.settings, &mut slots)
+    }
+
+    /// Carries out `verdict`, and runs `then` under the same lock with the call's context.
+    #[inline]
+    pub fn settle<T>(
+        self,
+        store: &Memory,
+        verdict: Verdict,
+        then: impl FnOnce(&mut Locked<'_>, JobContext) -> T,
+    ) -> T {
+        let ctx = self.attempt.end();
+        store.settle(self.key, self.entry, verdict, |schedule| then(schedule, ctx))
+    }
+
+    /// Nothing will poll the call again.
+    #[cold]
+    pub fn abandon(self, store: &Memory) {
+        let verdict = if std::thread::panicking() {
+            Verdict::Bury("the tracing subscriber panicked".to_owned())
+        } else {
+            store.close(Closed::RuntimeGone);
+            if self.attempt.ctx().signals().revoke() {
+                Verdict::HandBack
+            } else {
+                // Handed back, a plain `fn` that has started would run twice.
+                Verdict::Bury("the runtime ended while the function ran".to_owned())
+            }
+        };
+        self.settle(store, verdict, |schedule, _| schedule.dispatch());
+    }
+}
+
+impl fmt::Debug for Call {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.entry.fmt(f)
+    }
+}
+
+struct HeldSlots<'a> {
+    store: &'a Memory,
+    key: usize,
+}
+
+impl Seat for HeldSlots<'_> {
+    fn lend(&mut self) {
+        let mut schedule = self.store.lock();
+        schedule.free_slots(self.key, false);
+        schedule.dispatch();
+    }
+
+    fn regain(&mut self) -> bool {
+        self.store.lock().slots.regain(self.key)
+    }
+}

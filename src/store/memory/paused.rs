@@ -1,0 +1,57 @@
+//! Calls that awaited during a burst, set aside while the lead starts others.
+//!
+//! Many awaits are over once other tasks have had a turn: a yield, a busy lock, a full channel. Such
+//! a call then ends on the lead and never needs a task. One that still awaits keeps the runner that
+//! took it up. They are kept here, not with the lead, so that a blocked lead strands none.
+
+use std::collections::VecDeque;
+
+use super::call::Call;
+
+const MOST: usize = 64;
+
+#[derive(Debug, Default)]
+pub(super) struct Paused {
+    calls: VecDeque<Call>,
+    /// How many of the first have seen other tasks get a turn.
+    rested: usize,
+    /// Whether the last call to be taken up still awaited. While so, one at a time is tried.
+    pub awaits_are_long: bool,
+}
+
+impl Paused {
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.calls.is_empty()
+    }
+
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.calls.len() >= MOST
+    }
+
+    #[inline]
+    pub fn is_worth_it(&self) -> bool {
+        !self.awaits_are_long || self.is_empty()
+    }
+
+    #[inline]
+    pub fn push(&mut self, call: Call) {
+        self.calls.push_back(call);
+    }
+
+    /// A runner has come from tokio's scheduler.
+    pub fn note_turn(&mut self) {
+        self.rested = self.calls.len();
+    }
+
+    #[inline]
+    pub fn pop_rested(&mut self) -> Option<Call> {
+        self.rested = self.rested.checked_sub(1)?;
+        self.calls.pop_front()
+    }
+
+    pub fn take(&mut self) -> VecDeque<Call> {
+        std::mem::take(self).calls
+    }
+}
