@@ -1,6 +1,6 @@
 //! Run a function later, in the same process, and shut down without losing track of it.
 //!
-//! ```
+//! ```standalone_crate
 #![doc = include_str!("../examples/hello.rs")]
 //! ```
 //!
@@ -73,6 +73,21 @@ pub use crate::{
     job::{BuriedCall, Counts, JobId, Metadata, life::CancelCause},
     queue::{Builder, CancelledCall, Drained, Limit, Queue, RunningCall, Ticket},
 };
+
+/// Makes every program in the manual a doctest.
+#[cfg(doctest)]
+mod manual {
+    macro_rules! pages {
+        ($($name:ident: $path:literal),* $(,)?) => { $(#[doc = include_str!($path)] mod $name {})* };
+    }
+
+    pages! {
+        readme: "../README.md",
+        drain: "../docs/drain.md",
+        functions: "../docs/functions.md",
+        testing: "../docs/testing.md",
+    }
+}
 
 /// What the attribute's expansion names. It is no part of the API.
 #[doc(hidden)]

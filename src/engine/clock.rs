@@ -56,7 +56,8 @@ impl Clock {
     }
 
     pub fn skip(&self, duration: Duration) {
-        let add = |skipped: u64| Some(skipped.saturating_add(nanos(duration)));
+        // Half of the range is left, so that a call made afterwards can still wait.
+        let add = |skipped: u64| Some(skipped.saturating_add(nanos(duration)).min(u64::MAX / 2));
         let _ = self.skipped.fetch_update(Relaxed, Relaxed, add);
     }
 

@@ -62,7 +62,6 @@ impl From<&CancellationToken> for Limit {
 }
 
 impl Limit {
-    /// The time counts from this call, not from the first poll.
     fn reached(self) -> impl Future<Output = ()> {
         let now = tokio::time::Instant::now;
         match self.0 {
@@ -125,8 +124,8 @@ impl Queue {
     ///
     /// # Errors
     /// As for `drain`, but at the deadline it stops what still runs and hands that back too, with
-    /// what never started. A function that does not stop within 100 ms, as a plain `fn` may not, is
-    /// reported as running and is not handed back.
+    /// what never started. A plain `fn` that does not return within 100 ms, or an async function
+    /// that blocks its thread for a second, is reported as running and is not handed back.
     pub async fn shutdown(&self, limit: impl Into<Limit>) -> Result<Drained, Error> {
         self.drain_or_shut_down(limit.into(), true).await
     }
@@ -223,12 +222,31 @@ impl Error {
         self.carried()
     }
 
+    /// [`drained`](Self::drained) by value, so that both ends of a drain can be treated alike.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() -> Result<(), afterward::Error> {
+    /// # let (queue, limit) = (afterward::Queue::builder().build()?, std::time::Duration::ZERO);
+    /// let drained = queue.drain(limit).await.or_else(afterward::Error::into_drained)?;
+    /// println!("{} cut, {} still running", drained.cancelled.len(), drained.running.len());
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    /// Itself, if it is any other error.
+    pub fn into_drained(self) -> Result<Drained, Self> {
+        match self.drained() {
+            Some(_) => Ok(self.into_carried().unwrap_or_default()),
+            None => Err(self),
+        }
+    }
+
     /// The calls that this error carries: those cut by a drain that missed its deadline, or those
     /// that [`Queue::restore`] did not place. Empty for any other error.
     pub fn into_cancelled(self) -> Vec<CancelledCall> {
-        match self.drained() {
-            Some(_) => self.into_carried::<Drained>().unwrap_or_default().cancelled,
-            None => self.into_carried().unwrap_or_default(),
+        match self.into_drained() {
+            Ok(drained) => drained.cancelled,
+            Err(error) => error.into_carried().unwrap_or_default(),
         }
     }
 }

@@ -18,6 +18,9 @@ use crate::{
 /// How long a shutdown waits, past its deadline, for functions that it has told to stop.
 const STOP_GRACE: Duration = Duration::from_millis(100);
 
+/// An async function stops at its next poll, which a busy machine may be slow to give it.
+const ASYNC_GRACES: usize = 10;
+
 /// Why a store takes no more calls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Closed {
@@ -159,7 +162,12 @@ impl Draining<'_> {
     pub async fn stop_running(&self) {
         self.store.stop_running();
         self.store.tasks.close();
-        let _ = tokio::time::timeout(STOP_GRACE, self.store.tasks.wait()).await;
+        for _ in 0..ASYNC_GRACES {
+            let _ = tokio::time::timeout(STOP_GRACE, self.store.tasks.wait()).await;
+            if self.store.lock().slots.running().all(|ctx| ctx.signals().is_on_thread()) {
+                break;
+            }
+        }
     }
 
     fn cut(&self, schedule: &mut Locked<'_>, is_quiet: bool) -> Cut {

@@ -116,7 +116,7 @@ impl Ordered {
         if self.heap_is_first() {
             self.out_of_order.pop().map(|top| top.0)
         } else {
-            if self.in_order.len() % PREFETCHED == 0 {
+            if self.in_order.len().is_multiple_of(PREFETCHED) {
                 Job::prefetch(self.in_order.iter().take(PREFETCHED).map(|entry| &entry.job));
             }
             self.in_order.pop_front()

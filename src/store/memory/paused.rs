@@ -1,8 +1,8 @@
 //! Calls that awaited during a burst, set aside while the lead starts others.
 //!
 //! Many awaits are over once other tasks have had a turn: a yield, a busy lock, a full channel. Such
-//! a call then ends on the lead and never needs a task. One that still awaits keeps the runner that
-//! took it up. They are kept here, not with the lead, so that a blocked lead strands none.
+//! a call then ends on the lead and never needs a task. If one still awaits, it and the rest of its
+//! batch get a task each. They are kept here, not with the lead, so that a blocked lead strands none.
 
 use std::collections::VecDeque;
 
@@ -15,7 +15,7 @@ pub(super) struct Paused {
     calls: VecDeque<Call>,
     /// How many of the first have seen other tasks get a turn.
     rested: usize,
-    /// Whether the last call to be taken up still awaited. While so, one at a time is tried.
+    /// Whether the last call to be taken up still awaited.
     pub awaits_are_long: bool,
 }
 
@@ -28,11 +28,6 @@ impl Paused {
     #[inline]
     pub fn is_full(&self) -> bool {
         self.calls.len() >= MOST
-    }
-
-    #[inline]
-    pub fn is_worth_it(&self) -> bool {
-        !self.awaits_are_long || self.is_empty()
     }
 
     #[inline]

@@ -23,13 +23,26 @@ use super::{
 };
 use crate::{context::JobContext, engine::attempt::Verdict};
 
-pub(super) fn spawn(store: &Memory, id: RunnerId) {
-    store.spawn(|store| run(store, id));
+/// With `call`, the runner begins as that call's task, and not as the lead.
+pub(super) fn spawn(store: &Memory, id: RunnerId, call: Option<Call>) {
+    store.spawn(|store| run(Start { store, call }, id));
 }
 
-async fn run(store: Arc<Memory>, id: RunnerId) {
-    let mut runner = Runner::new(&store, id);
-    while runner.begin_turn() && poll_fn(|cx| runner.poll(cx)).await {
+/// What a runner is spawned with. A runtime that ends may drop it unused.
+struct Start {
+    store: Arc<Memory>,
+    call: Option<Call>,
+}
+
+impl Drop for Start {
+    fn drop(&mut self) {
+        self.call.take().into_iter().for_each(|call| call.abandon(&self.store));
+    }
+}
+
+async fn run(mut start: Start, id: RunnerId) {
+    let mut runner = Runner::new(&start.store, id, start.call.take());
+    while (runner.call.is_some() || runner.begin_turn()) && poll_fn(|cx| runner.poll(cx)).await {
         tokio::task::yield_now().await;
     }
 }
@@ -58,14 +71,14 @@ enum Stage {
 }
 
 impl<'a> Runner<'a> {
-    fn new(store: &'a Arc<Memory>, id: RunnerId) -> Self {
+    fn new(store: &'a Arc<Memory>, id: RunnerId, call: Option<Call>) -> Self {
         Self {
             store,
             id,
-            is_lead: true,
+            is_lead: false,
             is_helper: false,
-            call: None,
-            stage: Stage::Started,
+            call,
+            stage: Stage::Awaiting,
             contexts: Vec::new(),
             pace: Pace::default(),
             linger: Linger::default(),
@@ -145,11 +158,14 @@ impl<'a> Runner<'a> {
         let must_yield = self.pace.count(&self.store.clock);
         let mut schedule = self.store.lock();
         let is_burst = schedule.is_lingering && !schedule.is_halted;
+        let mut long_awaits = Vec::new();
         if stage == Stage::Resumed {
             schedule.paused.awaits_are_long = true;
+            while let Some(call) = schedule.paused.pop_rested() {
+                long_awaits.push((schedule.new_runner(), call));
+            }
         } else if is_burst
             && schedule.lead == Some(self.id)
-            && schedule.paused.is_worth_it()
             && let Some(call) = self.call.take()
         {
             schedule.paused.push(call);
@@ -157,6 +173,8 @@ impl<'a> Runner<'a> {
         }
         self.resign(&mut schedule);
         schedule.dispatch();
+        drop(schedule);
+        long_awaits.into_iter().for_each(|(id, call)| spawn(self.store, id, Some(call)));
         false
     }
 

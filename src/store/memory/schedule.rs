@@ -55,6 +55,8 @@ pub(super) struct Schedule {
     pub is_watched: bool,
     /// When the timer will next look, if there is one.
     pub timer: Option<u64>,
+    /// The timer has been spawned or woken, and has yet to look.
+    pub timer_is_called: bool,
 
     /// Nothing more starts.
     pub is_halted: bool,
@@ -82,6 +84,7 @@ impl Schedule {
             taken_by_leads: 0,
             is_watched: false,
             timer: None,
+            timer_is_called: false,
             is_halted: false,
             closed: None,
             ring_below_rank: u64::MAX,
@@ -92,6 +95,11 @@ impl Schedule {
     #[inline]
     pub fn has_room_for_first(&self) -> bool {
         self.slots.has_room() || self.ready.first().is_some_and(|first| first.rank == ONE_OFF_RANK)
+    }
+
+    pub fn new_runner(&mut self) -> RunnerId {
+        self.last_runner += 1;
+        self.last_runner
     }
 
     pub fn ready_count(&mut self) -> usize {
@@ -121,7 +129,7 @@ impl Drop for Afterwards<'_> {
     fn drop(&mut self) {
         let store = self.store;
         if let Some(id) = self.new_lead {
-            runner::spawn(store, id);
+            runner::spawn(store, id, None);
         }
         for ctx in &self.freed.woken {
             ctx.signals().runner.wake();
@@ -285,19 +293,19 @@ impl<'a> Locked<'a> {
     /// Restores the first invariant after any change.
     pub fn dispatch(&mut self) {
         if self.lead.is_none() && self.has_work() {
-            self.last_runner += 1;
-            (self.lead, self.is_lingering) = (Some(self.last_runner), self.is_watched);
+            (self.lead, self.is_lingering) = (Some(self.new_runner()), self.is_watched);
             self.afterwards.new_lead = self.lead;
         }
         self.watch_if_needed();
     }
 
-    /// A lone call can strand no other, so it is spared the cost of waking the watcher.
+    /// Whether a function that blocked its thread could strand the lead or the timer. A lone call
+    /// cannot, so it is spared the cost of waking the watcher.
     #[inline]
     pub fn needs_watching(&self) -> bool {
-        self.lead.is_some()
-            && (self.is_lingering
-                || self.slots.running_count() + self.ready.len() + self.waiting.len() > 1)
+        let running = self.slots.running_count();
+        let has_others = self.is_lingering || running + self.ready.len() + self.waiting.len() > 1;
+        (self.lead.is_some() && has_others) || (self.timer_is_called && running > 0)
     }
 
     #[inline]
@@ -318,6 +326,8 @@ impl<'a> Locked<'a> {
             Some(_) => self.afterwards.wake_timer = true,
             None => self.afterwards.start_timer = true,
         }
+        self.timer_is_called = true;
+        self.watch_if_needed();
     }
 
     /// Gives up a running call's slots, and with `ends` its place among the running.

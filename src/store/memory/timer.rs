@@ -22,6 +22,7 @@ async fn run(store: Arc<Memory>) {
 fn look(store: &Memory) -> Option<u64> {
     let mut schedule = store.lock();
     schedule.catch_up();
+    schedule.timer_is_called = false;
     schedule.dispatch();
     let due = schedule.waiting.first_due();
     schedule.timer = due.filter(|_| !schedule.waits_are_held());
