@@ -43,6 +43,17 @@ pub enum ErrorKind {
     TimedOut,
     /// An attempt panicked.
     Panicked,
+    /// The database cannot be reached. If the connection was lost during a call, that call may have
+    /// been stored.
+    Unavailable,
+    /// Another transaction was in the way: a deadlock, or a lock that was held for too long.
+    Conflict,
+    /// The database refused: a full disk, a read-only file, a wrong password.
+    Database,
+    /// The database's tables are missing, or newer than this version knows.
+    Schema,
+    /// The job has passed to another worker.
+    LeaseLost,
     /// Made by [`Error::permanent`].
     Permanent,
     /// Made by [`Error::retry_after`].
@@ -113,6 +124,24 @@ impl Error {
 
     pub(crate) fn into_carried<T: Any>(self) -> Option<T> {
         self.0.carried?.downcast().ok().map(|value| *value)
+    }
+}
+
+#[cfg(feature = "sql")]
+impl Error {
+    pub(crate) fn caused_by(mut self, cause: impl Into<BoxError>) -> Self {
+        self.0.source = Some(cause.into());
+        self
+    }
+
+    /// For one failure that many callers share.
+    pub(crate) fn duplicate(&self) -> Self {
+        Self::new(self.kind(), self.0.message.clone())
+    }
+
+    pub(crate) fn followed_by(mut self, advice: impl fmt::Display) -> Self {
+        self.0.message = format!("{}; {advice}", self.0.message).into();
+        self
     }
 }
 

@@ -62,15 +62,20 @@ pub mod testing;
 /// | `timeout = "30s"` | none | For one attempt |
 /// | `concurrency = 4` | none | How many of its calls a queue runs at once |
 pub use afterward_macros::func;
+#[cfg(feature = "sql")]
+#[doc(no_inline)]
+pub use sqlx;
 #[doc(no_inline)]
 pub use tokio_util::sync::CancellationToken;
 
+#[cfg(feature = "sql")]
+pub use crate::store::sql::{Dialect, Driver, Transaction};
 pub use crate::{
     context::JobContext,
     engine::hooks::{Done, Failure, Run},
     error::{BoxError, Error, ErrorKind},
     func::{ByName, Func, Signature},
-    job::{BuriedCall, Counts, JobId, Metadata, life::CancelCause},
+    job::{BuriedCall, Counts, Health, JobId, Metadata, Outage, life::CancelCause},
     queue::{Builder, CancelledCall, Drained, Limit, Queue, RunningCall, Ticket},
 };
 

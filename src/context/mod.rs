@@ -14,6 +14,8 @@ use tokio::sync::Notify;
 
 use self::gate::{Gate, Mark};
 pub(crate) use self::{current::Scope, signals::Signals};
+#[cfg(feature = "sql")]
+use crate::job::Lease;
 use crate::{
     error::{Error, ErrorKind},
     job::{JobId, Metadata, Options, life::CancelCause},
@@ -44,6 +46,8 @@ pub(crate) struct Facts {
     pub options: Options,
     pub number: u32,
     pub began: Mark,
+    #[cfg(feature = "sql")]
+    pub lease: Option<Lease>,
 }
 
 impl JobContext {
@@ -119,6 +123,11 @@ impl JobContext {
             return last;
         }
         Self(Arc::new(Attempt { host: host.clone(), facts, signals: Signals::default() }))
+    }
+
+    #[cfg(feature = "sql")]
+    pub(crate) fn lease(&self) -> Option<Lease> {
+        self.0.facts.lease
     }
 
     #[inline]

@@ -9,7 +9,7 @@ use crate::{
     error::Error,
     json::Part,
     queue::{Request, Ticket},
-    registry::{self, Output, Spec},
+    registry::{self, Job, Output},
 };
 
 /// The shape of a [`Func`] that is known only by its name: JSON in, JSON out.
@@ -19,7 +19,39 @@ pub enum ByName {}
 impl Signature for ByName {
     type Arguments = Value;
     type Output = Value;
-    type Target = Arc<str>;
+    type Target = Named;
+}
+
+/// A function's name.
+#[derive(Clone, Debug)]
+pub struct Named {
+    name: Arc<str>,
+    #[cfg_attr(not(feature = "sql"), expect(dead_code))]
+    must_be_linked: bool,
+}
+
+impl Named {
+    fn job(&self, json: &str) -> Result<Job, Error> {
+        let spec = registry::find(&self.name)?;
+        Part::Arguments.check_object(spec.name, json)?;
+        spec.decode_arguments(json)
+    }
+
+    /// `None` if the call goes the way of a linked function's.
+    #[cfg(feature = "sql")]
+    fn unchecked(
+        &self,
+        request: &Request,
+        json: &str,
+        has_transaction: bool,
+    ) -> Result<Option<crate::queue::Outgoing>, Error> {
+        if self.must_be_linked {
+            return Ok(None);
+        }
+        crate::job::names::check_function(&self.name)?;
+        Part::Arguments.check_object(&self.name, json)?;
+        request.outgoing_unlinked(&self.name, json, has_transaction)
+    }
 }
 
 impl Func<ByName> {
@@ -38,7 +70,19 @@ impl Func<ByName> {
     /// # Ok(()) }
     /// ```
     pub fn named(name: impl AsRef<str>) -> Self {
-        Self { target: name.as_ref().into(), request: Request::PLAIN }
+        let target = Named { name: name.as_ref().into(), must_be_linked: true };
+        Self { target, request: Request::PLAIN }
+    }
+
+    /// A function that some worker on the queue's database has, though this program may not.
+    ///
+    /// Nothing checks the name or the arguments until a worker takes the call, and a call that no
+    /// worker knows waits, as [`Queue::health`](crate::Queue::health) shows. A tube or a priority
+    /// that is not set here comes from the worker's definition. In memory there is no other worker,
+    /// so this is the same as [`named`](Self::named).
+    pub fn unlinked(name: impl AsRef<str>) -> Self {
+        let target = Named { name: name.as_ref().into(), must_be_linked: false };
+        Self { target, request: Request::PLAIN }
     }
 
     /// Calls the function later. `json` is an object keyed by parameter name, as text or as a
@@ -51,18 +95,41 @@ impl Func<ByName> {
         &self,
         json: J,
     ) -> impl Future<Output = Result<Ticket<Value>, Error>> + Send + use<J> {
-        let (Self { target: name, request }, json) = (self.clone(), json.to_string());
+        let (Self { target, request }, json) = (self.clone(), json.to_string());
         async move {
-            let spec = registry::find(&name)?;
-            Part::Arguments.check_size(spec.name, json.len())?;
-            request.submit(spec.decode_arguments(&json)?, read)
+            #[cfg(feature = "sql")]
+            if let Some(outgoing) = target.unchecked(&request, &json, false)? {
+                return outgoing.store_one(None, read).await;
+            }
+            request.submit(target.job(&json)?, read).await
         }
+    }
+
+    /// [`call`](Self::call) inside the application's own transaction, on the queue's database.
+    ///
+    /// # Errors
+    /// As for `call`. `Conflict` for a deadlock. `Config` if the queue is in memory or in another
+    /// kind of database.
+    #[cfg(feature = "sql")]
+    pub async fn call_in(
+        &self,
+        transaction: &mut impl crate::Transaction,
+        json: impl ToString,
+    ) -> Result<Ticket<Value>, Error> {
+        let json = json.to_string();
+        let outgoing = match self.target.unchecked(&self.request, &json, true)? {
+            Some(outgoing) => outgoing,
+            None => self.request.outgoing([self.target.job(&json)?])?,
+        };
+        outgoing.store_one(Some(transaction.session()), read).await
     }
 }
 
-fn read(spec: &Spec, output: &Output) -> Result<Value, Error> {
+fn read(function: &str, output: &Output) -> Result<Value, Error> {
     match output {
-        Output::Value(value) => Part::Result.decode(spec.name, &spec.encode_result(value)?),
-        Output::Json(json) => Part::Result.decode(spec.name, json),
+        Output::Value(value) => {
+            Part::Result.decode(function, &registry::find(function)?.encode_result(value)?)
+        }
+        Output::Json(json) => Part::Result.decode(function, json),
     }
 }

@@ -8,7 +8,7 @@ use crate::{
     contain::lock,
     error::{Error, ErrorKind},
     queue::{Queue, Request, Ticket, When},
-    registry::{Job, Output, Spec, definition::Value},
+    registry::{Job, Output, definition::Value},
 };
 
 impl Queue {
@@ -41,11 +41,11 @@ impl Queue {
             when: When::after(delay),
             ..Request::PLAIN
         };
-        request.submit(Job::one_off(Box::pin(work)), take)
+        request.submit_sync(Job::one_off(Box::pin(work)), take)
     }
 }
 
-fn take<T: 'static>(_: &Spec, output: &Output) -> Result<T, Error> {
+fn take<T: 'static>(_: &str, output: &Output) -> Result<T, Error> {
     let cell = match output {
         Output::Value(value) => value.downcast_ref::<Mutex<Option<T>>>(),
         Output::Json(_) => None,

@@ -61,8 +61,21 @@ where
         calls: I,
     ) -> impl Future<Output = Result<Vec<Ticket<T>>, Error>> + Send + use<A, T, S, I> {
         let jobs = calls.into_iter().map(self.target.job_of).collect();
-        let request = self.request.clone();
-        async move { request.submit_all(jobs, read) }
+        self.request.clone().submit_all(jobs, read)
+    }
+
+    /// [`call_many`](Self::call_many) inside the application's own transaction.
+    ///
+    /// # Errors
+    /// As for `call_in`.
+    #[cfg(feature = "sql")]
+    pub async fn call_many_in(
+        &self,
+        transaction: &mut impl crate::Transaction,
+        calls: impl IntoIterator<Item = A>,
+    ) -> Result<Vec<Ticket<T>>, Error> {
+        let outgoing = self.request.outgoing(calls.into_iter().map(self.target.job_of))?;
+        outgoing.store(Some(transaction.session()), read).await
     }
 
     /// A copy of a cut call's arguments, if it is a call of this function.
@@ -75,10 +88,13 @@ where
     }
 }
 
-fn read<T: DeserializeOwned + Clone + 'static>(spec: &Spec, output: &Output) -> Result<T, Error> {
+fn read<T: DeserializeOwned + Clone + 'static>(
+    function: &str,
+    output: &Output,
+) -> Result<T, Error> {
     match output {
         Output::Value(value) => value.downcast_ref().cloned().ok_or_else(wrong_result),
-        Output::Json(json) => Part::Result.decode(spec.name, json),
+        Output::Json(json) => Part::Result.decode(function, json),
     }
 }
 
@@ -101,22 +117,39 @@ macro_rules! arity {
             /// # Errors
             /// `NoQueue`, `Full` or `Closed`; `InvalidInput` or `TooLarge` for a bad option; and
             /// where arguments are encoded, `BadJson` or `TooLarge`. The call then does not run.
+            /// With a database, also `Database`, `Conflict` or `Unavailable`. After the last of
+            /// these, or if this future is dropped once it was polled, the call may be stored.
             #[inline]
             pub fn call(
                 &self,
                 $($name: $ty),*
             ) -> impl Future<Output = Result<Ticket<T>, Error>> + Send + use<$($ty,)* T> {
                 let job = (self.target.job_of)(($($name),*));
-                let request = self.request.clone();
-                async move { request.submit(job, read) }
+                self.request.clone().submit(job, read)
+            }
+
+            /// [`call`](Self::call) inside the application's own transaction, on the queue's
+            /// database. The job exists only if that commits, so await the ticket after it has.
+            ///
+            /// # Errors
+            /// As for `call`. `Conflict` for a deadlock, after which the transaction should be run
+            /// again. `Config` if the queue is in memory or in another kind of database.
+            #[cfg(feature = "sql")]
+            pub async fn call_in(
+                &self,
+                transaction: &mut impl crate::Transaction,
+                $($name: $ty),*
+            ) -> Result<Ticket<T>, Error> {
+                let outgoing = self.request.outgoing([(self.target.job_of)(($($name),*))])?;
+                outgoing.store_one(Some(transaction.session()), read).await
             }
 
             /// [`call`](Self::call) for synchronous code, on any thread. It does not block.
             ///
             /// # Errors
-            /// As for `call`.
+            /// As for `call`, and `Config` if the queue has a database.
             pub fn call_sync(&self, $($name: $ty),*) -> Result<Ticket<T>, Error> {
-                self.request.submit((self.target.job_of)(($($name),*)), read)
+                self.request.submit_sync((self.target.job_of)(($($name),*)), read)
             }
         }
     };

@@ -19,6 +19,9 @@ pub enum CancelCause {
     TimedOut,
     /// A [`shutdown`](crate::Queue::shutdown) reached its deadline.
     Shutdown,
+    /// This worker failed to renew the job's lease, and another may be running the job. Whatever
+    /// this attempt returns is not stored.
+    LeaseLost,
 }
 
 /// Where a job goes after an attempt that did not succeed.
@@ -51,6 +54,7 @@ pub(crate) struct Setback<'a> {
 impl Setback<'_> {
     pub fn next(&self) -> Next {
         match self.directive {
+            _ if self.cancel == Some(&CancelCause::LeaseLost) => Next::HandBack,
             Some(Directive::GiveUp) => Next::Bury,
             Some(Directive::RetryAfter(delay)) => Next::Postpone(delay),
             // Without a drain to blame, a stale error would spin the job for ever.
@@ -72,6 +76,32 @@ pub(crate) fn backoff(first: Duration, attempt: u32, id: JobId) -> Duration {
     delay.saturating_add(delay / 1000 * thousandths as u32)
 }
 
+/// What a stored job's lost leases say about it. They are counted apart from its failures, since a
+/// crash takes every job of a worker with it.
+#[cfg(feature = "sql")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Risk {
+    None,
+    RunAlone,
+    Bury,
+}
+
+#[cfg(feature = "sql")]
+pub(crate) fn risk(lost_leases: i64) -> Risk {
+    match lost_leases {
+        ..2 => Risk::None,
+        2..5 => Risk::RunAlone,
+        5.. => Risk::Bury,
+    }
+}
+
+/// How long a job with an argument that this worker does not know should wait next, if at all.
+#[cfg(feature = "sql")]
+pub(crate) fn wait_for_newer_worker(so_far: Duration) -> Option<Duration> {
+    let pause = (so_far / 2).clamp(Duration::from_secs(1), Duration::from_secs(60));
+    (so_far < Duration::from_secs(24 * 60 * 60)).then_some(pause)
+}
+
 /// What a job's failures have left on it.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct History {
@@ -84,6 +114,11 @@ pub(crate) struct History {
 impl History {
     pub fn record_failure(&mut self, error: String) {
         self.attempts = self.attempts.saturating_add(1);
+        self.record_error(error);
+    }
+
+    /// For a job that could not even be attempted.
+    pub fn record_error(&mut self, error: String) {
         self.errors.push(error);
         self.errors.drain(..self.errors.len().saturating_sub(KEPT_ERRORS));
     }

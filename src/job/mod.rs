@@ -1,5 +1,6 @@
 //! What a job is and how its life goes, as plain data: no I/O and no tokio.
 
+mod health;
 mod id;
 pub(crate) mod life;
 mod metadata;
@@ -7,7 +8,12 @@ pub(crate) mod names;
 mod options;
 
 pub(crate) use self::options::{Chosen, Options};
-pub use self::{id::JobId, metadata::Metadata};
+pub use self::{
+    health::{Health, Outage},
+    id::JobId,
+    metadata::Metadata,
+};
+use crate::error::{Error, ErrorKind};
 
 /// The priority of a function that sets none. Lower runs first.
 pub const DEFAULT_PRIORITY: u32 = 1024;
@@ -38,4 +44,17 @@ pub struct BuriedCall {
     pub attempts: u32,
     /// Its last ten errors, oldest first.
     pub errors: Vec<String>,
+}
+
+pub(crate) fn not_buried(id: JobId) -> Error {
+    Error::new(ErrorKind::NotFound, format!("this queue has no buried call with the id {id}"))
+}
+
+/// One worker's hold on one stored job.
+#[cfg(feature = "sql")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Lease {
+    pub job: i64,
+    /// Differs from that of every other claim, so it fences off a worker that has lost the job.
+    pub token: i64,
 }

@@ -30,6 +30,11 @@ pub(crate) fn check_tube(name: &str) -> Result<(), Error> {
     if is_tube(name) { Ok(()) } else { Err(refuse(name, TUBE_RULE)) }
 }
 
+#[cfg(feature = "sql")]
+pub(crate) fn check_function(name: &str) -> Result<(), Error> {
+    if is_function(name) { Ok(()) } else { Err(refuse(name, FUNCTION_RULE)) }
+}
+
 fn refuse(name: &str, rule: &str) -> Error {
     Error::new(ErrorKind::InvalidInput, format!("{} is not allowed: {rule}", excerpt(name)))
 }

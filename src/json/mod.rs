@@ -2,9 +2,12 @@
 
 mod finite;
 
-use std::io;
+use std::{collections::HashMap, io};
 
-use serde::{Serialize, de::DeserializeOwned};
+use serde::{
+    Serialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
 use serde_json::error::Category;
 
 use crate::{
@@ -85,10 +88,22 @@ impl Part {
     pub fn decode<T: DeserializeOwned>(self, function: &str, json: &str) -> Result<T, Error> {
         read(self, json).map_err(|why| {
             let message = format!("cannot read the {} of `{function}`: {why}", self.name());
-            Error::new(ErrorKind::BadJson, message)
+            let error = Error::new(ErrorKind::BadJson, message);
+            if why.contains(UNKNOWN_FIELD) { error.carrying(UnknownField) } else { error }
         })
     }
+
+    /// serde would also read an array, by position, which no change of parameters could survive.
+    pub fn check_object(self, function: &str, json: &str) -> Result<(), Error> {
+        self.check_size(function, json.len())?;
+        self.decode::<HashMap<String, IgnoredAny>>(function, json).map(drop)
+    }
 }
+
+/// Marks the error for JSON that has a key which its type does not know.
+pub(crate) struct UnknownField;
+
+const UNKNOWN_FIELD: &str = "unknown field";
 
 /// Stops the encoder at the limit, rather than after it has written everything.
 struct Capped {
@@ -135,7 +150,7 @@ fn without_values(message: &str) -> String {
         return message.to_owned();
     }
     let kinds =
-        ["invalid type", "invalid value", "invalid length", "unknown variant", "unknown field"];
+        ["invalid type", "invalid value", "invalid length", "unknown variant", UNKNOWN_FIELD];
     let Some(kind) = kinds.into_iter().find(|kind| message.starts_with(kind)) else {
         return "its type refused the value".to_owned();
     };

@@ -1,4 +1,4 @@
-use std::{any::TypeId, fmt, time::Duration};
+use std::{any::TypeId, fmt, sync::Arc, time::Duration};
 
 use tokio::runtime::Handle;
 
@@ -13,7 +13,10 @@ use crate::{
     error::{BoxError, Error, ErrorKind},
     job::Metadata,
     registry,
-    store::memory::{Limits, Memory},
+    store::{
+        StoreSettings,
+        memory::{Limits, Memory},
+    },
 };
 
 /// Sets up a [`Queue`]. Everything is checked when the queue is built.
@@ -21,6 +24,7 @@ use crate::{
 pub struct Builder {
     limits: Limits,
     pub(crate) settings: Settings,
+    pub(super) store: StoreSettings,
     runtime: Option<Handle>,
 }
 
@@ -29,6 +33,7 @@ impl Default for Builder {
         Self {
             limits: Limits { capacity: 1_000_000, concurrency: 1024, max_buried: 10_000 },
             settings: Settings::default(),
+            store: StoreSettings::default(),
             runtime: None,
         }
     }
@@ -36,6 +41,7 @@ impl Default for Builder {
 
 impl Builder {
     /// How many calls may run at once; 1,024 by default. With 0 the queue only accepts calls.
+    /// With a database, it is a limit for this process.
     ///
     /// A function does not count while it awaits a [`Ticket`](crate::Ticket), and a future given to
     /// [`Queue::spawn`] never does.
@@ -45,7 +51,7 @@ impl Builder {
     }
 
     /// How many jobs may be waiting, ready or running in memory; 1,000,000 by default. Past that,
-    /// calls fail with [`ErrorKind::Full`].
+    /// calls fail with [`ErrorKind::Full`]. Calls in a database do not count.
     pub fn capacity(mut self, jobs: usize) -> Self {
         self.limits.capacity = jobs;
         self
@@ -112,11 +118,22 @@ impl Builder {
     /// Builds a queue that keeps its calls in memory.
     ///
     /// # Errors
-    /// `DuplicateName` if two linked functions share a name. `Config` if the capacity is zero, or
-    /// there is no tokio runtime with timers.
+    /// `DuplicateName` if two linked functions share a name. `Config` if an option is out of range,
+    /// or there is no tokio runtime with timers.
     pub fn build(self) -> Result<Queue, Error> {
-        let refuse = |message| Error::new(ErrorKind::Config, message);
+        if self.store.only_functions.is_some() || self.store.only_tubes.is_some() {
+            return Err(refuse(
+                "`only_functions` and `only_tubes` need a database; in memory no other worker could \
+                 take the remaining calls",
+            ));
+        }
+        Ok(Queue::new(&self.into_memory()?))
+    }
+
+    /// Every queue has a memory store, for its runners and its spawned futures.
+    pub(super) fn into_memory(self) -> Result<Arc<Memory>, Error> {
         registry::functions()?;
+        self.store.check()?;
         if self.limits.capacity == 0 {
             return Err(refuse("`Builder::capacity` must be at least 1, and is 0"));
         }
@@ -131,8 +148,12 @@ impl Builder {
             drop(tokio::time::sleep(Duration::ZERO));
         })
         .map_err(|_| refuse("the tokio runtime has no timers; build it with `enable_time`"))?;
-        Ok(Queue::new(&Memory::new(runtime, self.limits, self.settings)))
+        Ok(Memory::new(runtime, self.limits, self.settings))
     }
+}
+
+fn refuse(message: &'static str) -> Error {
+    Error::new(ErrorKind::Config, message)
 }
 
 impl fmt::Debug for Builder {

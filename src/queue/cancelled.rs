@@ -6,6 +6,10 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, ser};
 use serde_json::value::RawValue;
 
 use super::Queue;
+#[cfg(feature = "sql")]
+use super::stored::Outgoing;
+#[cfg(feature = "sql")]
+use crate::store::sql::{Due, NewJob};
 use crate::{
     engine::clock::nanos,
     error::{Error, ErrorKind},
@@ -169,6 +173,42 @@ impl CancelledCall {
     }
 }
 
+#[cfg(feature = "sql")]
+impl CancelledCall {
+    fn encode(&self) -> Result<NewJob, Error> {
+        // The due time is by this host's clock, which may not be the database's.
+        let due = Due::After(self.due.duration_since(SystemTime::now()).unwrap_or_default());
+        let encode = |job: &Job| NewJob::of(job, job.options(), due);
+        match &self.body {
+            Body::Live(job) => encode(job),
+            Body::Saved(saved) => encode(&saved.decode()?),
+        }
+    }
+}
+
+/// The calls that a restore did not place, and why not the first.
+#[derive(Default)]
+struct Unplaced {
+    calls: Vec<CancelledCall>,
+    error: Option<Error>,
+}
+
+impl Unplaced {
+    fn add(&mut self, error: Error, calls: impl IntoIterator<Item = CancelledCall>) {
+        self.error.get_or_insert(error);
+        self.calls.extend(calls);
+    }
+
+    fn into_result(self) -> Result<(), Error> {
+        let Some(error) = self.error else { return Ok(()) };
+        let message = format!(
+            "{} calls were not restored, and `Error::into_cancelled` gives them back: {error}",
+            self.calls.len(),
+        );
+        Err(Error::new(error.kind(), message).carrying(self.calls))
+    }
+}
+
 impl Saved {
     fn history(&self) -> History {
         History { attempts: self.attempt.saturating_sub(1), errors: self.errors.clone() }
@@ -197,20 +237,29 @@ impl Queue {
         &self,
         calls: impl IntoIterator<Item = CancelledCall>,
     ) -> Result<(), Error> {
-        let mut first_error = None;
-        let mut unplaced = Vec::new();
+        let mut unplaced = Unplaced::default();
+        #[cfg(feature = "sql")]
+        if let Some(sql) = self.sql() {
+            let (mut encoded, mut jobs) = (Vec::new(), Vec::new());
+            for call in calls {
+                match call.encode().and_then(|job| sql.check_size(&job).map(|()| job)) {
+                    Ok(job) => {
+                        jobs.push(job);
+                        encoded.push(call);
+                    }
+                    Err(error) => unplaced.add(error, [call]),
+                }
+            }
+            let store = async { Outgoing::new(self.memory(), jobs)?.store_untracked().await };
+            store.await.unwrap_or_else(|error| unplaced.add(error, encoded));
+            return unplaced.into_result();
+        }
         for call in calls {
             if let Err((error, call)) = call.restore(self.memory()) {
-                first_error.get_or_insert(error);
-                unplaced.push(call);
+                unplaced.add(error, [call]);
             }
         }
-        let Some(error) = first_error else { return Ok(()) };
-        let message = format!(
-            "{} calls were not restored, and `Error::into_cancelled` gives them back: {error}",
-            unplaced.len(),
-        );
-        Err(Error::new(error.kind(), message).carrying(unplaced))
+        unplaced.into_result()
     }
 }
 

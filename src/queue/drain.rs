@@ -16,7 +16,7 @@ use crate::{
     error::{Error, ErrorKind},
     job::JobId,
     registry::Outcome,
-    store::memory::{Cut, Memory},
+    store::memory::{Cut, Draining, Memory},
 };
 
 /// How long a drain may take: a [`Duration`], an `Instant` (the standard library's or tokio's), or
@@ -108,6 +108,8 @@ impl Queue {
     /// - `Ok` means that no function is running, and none starts until the program asks again. It
     ///   is safe to close the database.
     /// - The queue works again afterwards, however the drain ends.
+    /// - With a database, it finishes only what has started. Other calls stay stored, and every
+    ///   write is done before it returns `Ok`.
     ///
     /// Cancel safe: a drain that is dropped cuts nothing. Drains may overlap; each keeps its own
     /// limit, and each cut call comes back from exactly one of them.
@@ -120,7 +122,8 @@ impl Queue {
         self.drain_or_shut_down(limit.into(), false).await
     }
 
-    /// A [`drain`](Self::drain) with no way back: afterwards, calls fail with `Closed`.
+    /// A [`drain`](Self::drain) with no way back: afterwards, calls fail with `Closed`, or with a
+    /// database are only stored.
     ///
     /// # Errors
     /// As for `drain`, but at the deadline it stops what still runs and hands that back too, with
@@ -132,7 +135,10 @@ impl Queue {
 
     /// Lets stored work start again after a drain. In memory a drain leaves none, so this does
     /// nothing there.
-    pub fn resume(&self) {}
+    pub fn resume(&self) {
+        #[cfg(feature = "sql")]
+        self.sql().inspect(|sql| sql.resume());
+    }
 
     async fn drain_or_shut_down(&self, limit: Limit, closes: bool) -> Result<Drained, Error> {
         let memory = self.memory();
@@ -142,19 +148,63 @@ impl Queue {
             return Err(Error::new(ErrorKind::DrainInsideFunction, message));
         }
         let deadline = pin!(limit.reached());
+        #[cfg(feature = "sql")]
+        if let Some(sql) = self.sql() {
+            let stored = sql.follow_drain(closes);
+            return drain_stored(memory, &stored, memory.begin_drain(closes), deadline).await;
+        }
         let draining = memory.begin_drain(closes);
         if let Either::Left((cut, _)) = select(pin!(draining.cut_when_quiet()), deadline).await {
             return Ok(report(memory, cut));
         }
-        if closes {
-            draining.stop_running().await;
-        }
+        stop_if_closing(&draining).await;
         Err(deadline_missed(report(memory, draining.cut_now())))
     }
 }
 
+async fn stop_if_closing(draining: &Draining<'_>) {
+    if draining.closes {
+        draining.stop_running().await;
+    }
+}
+
+#[cfg(feature = "sql")]
+async fn drain_stored(
+    memory: &Memory,
+    stored: &crate::store::sql::Drain<'_>,
+    draining: Draining<'_>,
+    deadline: impl Future<Output = ()> + Unpin,
+) -> Result<Drained, Error> {
+    /// How long a shutdown waits, past its deadline, to store what it has stopped.
+    const WRITE_GRACE: Duration = Duration::from_secs(1);
+
+    let done = async {
+        // Spawned futures may still be storing calls after the last leased job has ended.
+        stored.stored().await;
+        draining.quiet().await;
+        stored.stored().await;
+        draining.cut_when_quiet().await
+    };
+    if let Either::Left((cut, _)) = select(pin!(done), deadline).await {
+        stored.put_to_sleep();
+        return Ok(report(memory, cut));
+    }
+    stop_if_closing(&draining).await;
+    if draining.closes {
+        let _ = tokio::time::timeout(WRITE_GRACE, stored.outcomes_stored()).await;
+    }
+    let error = deadline_missed(report(memory, draining.cut_now()));
+    Err(match stored.unstored() {
+        0 => error,
+        count => error.followed_by(format_args!(
+            "the outcomes of {count} more are not stored yet, and if the process ends now they run \
+             again"
+        )),
+    })
+}
+
 pub(crate) fn is_inside(memory: &Memory) -> bool {
-    JobContext::current().is_some_and(|ctx| ctx.id().origin == memory.origin)
+    JobContext::current().is_some_and(|ctx| ctx.host().is_some_and(|own| std::ptr::eq(own, memory)))
 }
 
 /// Tells the cut calls' tickets, and warns once for each function.

@@ -2,13 +2,18 @@
 
 mod builder;
 mod cancelled;
+mod connect;
 pub(crate) mod current;
 mod drain;
+#[cfg(feature = "sql")]
+mod stored;
 mod submit;
 mod ticket;
 
 use std::{fmt, sync::Arc};
 
+#[cfg(feature = "sql")]
+pub(crate) use self::stored::Outgoing;
 pub use self::{
     builder::Builder,
     cancelled::CancelledCall,
@@ -20,16 +25,19 @@ pub(crate) use self::{
     submit::{Request, When},
     ticket::Reader,
 };
+#[cfg(feature = "sql")]
+use crate::store::sql::{Handle, Sql};
 use crate::{
     error::Error,
-    job::{BuriedCall, Counts, JobId},
+    job::{BuriedCall, Counts, Health, JobId},
     store::memory::{Memory, Padded, thread_number},
 };
 
 /// Accepts calls, runs them, and drains.
 ///
-/// A queue is a cheap handle: its clones share everything. Dropping the last one loses nothing;
-/// accepted calls still run for as long as the runtime does.
+/// A queue is a cheap handle: its clones share everything. Dropping the last one loses nothing. In
+/// memory, accepted calls still run for as long as the runtime does. With a database, this process
+/// finishes what it has claimed and, once its tickets are gone too, claims no more.
 #[derive(Clone)]
 pub struct Queue {
     /// One for each thread, so that `on(&queue)` counts references where no other thread does.
@@ -37,13 +45,20 @@ pub struct Queue {
 }
 
 /// A reference to a queue that is cheap to clone on the thread that it was picked for.
-#[derive(Clone, Debug)]
-pub(crate) struct Lane(Arc<Padded<Arc<Memory>>>);
+#[derive(Clone)]
+pub(crate) struct Lane(Arc<Padded<Stores>>);
+
+#[derive(Clone)]
+struct Stores {
+    memory: Arc<Memory>,
+    #[cfg(feature = "sql")]
+    sql: Option<Arc<Handle>>,
+}
 
 impl Lane {
     #[inline]
     pub fn memory(&self) -> &Memory {
-        &self.0
+        &self.0.memory
     }
 }
 
@@ -54,9 +69,19 @@ impl Queue {
     }
 
     fn new(memory: &Arc<Memory>) -> Self {
+        let stores = Stores {
+            memory: memory.clone(),
+            #[cfg(feature = "sql")]
+            sql: memory.backing().map(Sql::handle),
+        };
         Self {
-            lanes: (0..memory.lanes()).map(|_| Lane(Arc::new(Padded(memory.clone())))).collect(),
+            lanes: (0..memory.lanes()).map(|_| Lane(Arc::new(Padded(stores.clone())))).collect(),
         }
+    }
+
+    #[cfg(feature = "sql")]
+    fn sql(&self) -> Option<&Sql> {
+        self.lane().0.sql.as_ref().map(|handle| &*handle.0)
     }
 
     #[inline]
@@ -69,35 +94,70 @@ impl Queue {
         self.lane().memory()
     }
 
-    /// How many jobs are waiting, ready, running and buried.
+    /// How many jobs are waiting, ready, running and buried. With a database that is across all
+    /// processes, and a job counts as running from its claim until its outcome is stored.
     ///
     /// # Errors
-    /// None in memory.
+    /// Only those of the database.
     pub async fn counts(&self) -> Result<Counts, Error> {
+        #[cfg(feature = "sql")]
+        if let Some(sql) = self.sql() {
+            let (stored, futures) = (sql.counts().await?, self.memory().counts_of_futures());
+            return Ok(Counts {
+                waiting: stored.waiting + futures.waiting,
+                ready: stored.ready + futures.ready,
+                running: stored.running + futures.running,
+                buried: stored.buried,
+            });
+        }
         Ok(self.memory().counts())
+    }
+
+    /// Asks the database how it is doing, and answers within ten seconds. It reads every unfinished
+    /// job, so it is for a monitor and not for each request. In memory every field is empty.
+    pub async fn health(&self) -> Health {
+        #[cfg(feature = "sql")]
+        if let Some(sql) = self.sql() {
+            return sql.health().await;
+        }
+        Health::default()
     }
 
     /// Up to `limit` calls that ran out of retries, oldest burial first.
     ///
     /// # Errors
-    /// None in memory.
+    /// Only those of the database.
     pub async fn buried(&self, limit: usize) -> Result<Vec<BuriedCall>, Error> {
+        #[cfg(feature = "sql")]
+        if let Some(sql) = self.sql() {
+            return sql.buried(limit).await;
+        }
         Ok(self.memory().buried(limit))
     }
 
     /// Makes a buried call ready again, with all of its retries.
     ///
     /// # Errors
-    /// `NotFound` if it is not buried; `Full` or `Closed` as for a call.
+    /// `NotFound` if it is not buried, and otherwise as for a call.
     pub async fn kick(&self, id: JobId) -> Result<(), Error> {
+        #[cfg(feature = "sql")]
+        if let Some(sql) = self.sql() {
+            sql.kick(id).await?;
+            self.resume();
+            return Ok(());
+        }
         self.memory().kick(id)
     }
 
     /// Deletes a buried call.
     ///
     /// # Errors
-    /// `NotFound` if it is not buried.
+    /// `NotFound` if it is not buried, and those of the database.
     pub async fn delete(&self, id: JobId) -> Result<(), Error> {
+        #[cfg(feature = "sql")]
+        if let Some(sql) = self.sql() {
+            return sql.delete(id).await;
+        }
         self.memory().delete(id)
     }
 }

@@ -2,7 +2,11 @@
 
 use std::time::{Duration, SystemTime};
 
+#[cfg(feature = "sql")]
+use super::stored::Outgoing;
 use super::{Lane, Reader, Ticket, current};
+#[cfg(feature = "sql")]
+use crate::store::sql::{Due, Name, NewJob, Sql};
 use crate::{
     context::JobContext,
     engine::{clock::nanos, hooks::Hooks, span},
@@ -27,7 +31,7 @@ impl When {
 }
 
 /// Everything about a call but its function and arguments.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(crate) struct Request {
     pub queue: Option<Lane>,
     pub when: When,
@@ -42,28 +46,63 @@ struct Order<'a> {
     options: Options,
 }
 
+/// A call is accepted at once in memory, and has yet to be stored with a database.
+enum Routed<T> {
+    Accepted(T),
+    #[cfg(feature = "sql")]
+    Outgoing(Outgoing),
+}
+
 impl Request {
     pub const PLAIN: Self = Self { queue: None, when: When::After(0), options: Options::NONE };
 
     #[inline]
-    pub fn submit<T>(&self, job: Job, read: Reader<T>) -> Result<Ticket<T>, Error> {
-        self.with_order(|order| {
-            let job = order.prepare(job)?;
-            let receipt = job.receipt();
-            let id = order.memory.accept(job, order.delay).map_err(|(error, _)| error)?;
-            Ok(Ticket::new(id, receipt, order.delay > 0, read))
-        })
+    pub async fn submit<T>(self, job: Job, read: Reader<T>) -> Result<Ticket<T>, Error> {
+        let routed = self.with_order(|order| {
+            #[cfg(feature = "sql")]
+            if order.is_stored() {
+                return self.encode(order, [job]).map(Routed::Outgoing);
+            }
+            order.accept(job, read).map(Routed::Accepted)
+        });
+        match routed? {
+            Routed::Accepted(ticket) => Ok(ticket),
+            // Boxed, so that a call in memory does not carry this future's size.
+            #[cfg(feature = "sql")]
+            Routed::Outgoing(outgoing) => Box::pin(outgoing.store_one(None, read)).await,
+        }
     }
 
     /// All or none. The jobs are of one function.
-    pub fn submit_all<T>(&self, jobs: Vec<Job>, read: Reader<T>) -> Result<Vec<Ticket<T>>, Error> {
+    pub async fn submit_all<T>(
+        self,
+        jobs: Vec<Job>,
+        read: Reader<T>,
+    ) -> Result<Vec<Ticket<T>>, Error> {
+        let routed = self.with_order(|order| {
+            #[cfg(feature = "sql")]
+            if order.is_stored() {
+                return self.encode(order, jobs).map(Routed::Outgoing);
+            }
+            order.accept_all(jobs, read).map(Routed::Accepted)
+        });
+        match routed? {
+            Routed::Accepted(tickets) => Ok(tickets),
+            #[cfg(feature = "sql")]
+            Routed::Outgoing(outgoing) => outgoing.store(None, read).await,
+        }
+    }
+
+    #[inline]
+    pub fn submit_sync<T>(&self, job: Job, read: Reader<T>) -> Result<Ticket<T>, Error> {
         self.with_order(|order| {
-            let jobs =
-                jobs.into_iter().map(|job| order.prepare(job)).collect::<Result<Vec<_>, _>>()?;
-            let receipts: Vec<_> = jobs.iter().map(Job::receipt).collect();
-            let ids = order.memory.accept_all(jobs, order.delay)?;
-            let ticket = |(id, receipt)| Ticket::new(id, receipt, order.delay > 0, read);
-            Ok(ids.into_iter().zip(receipts).map(ticket).collect())
+            #[cfg(feature = "sql")]
+            if order.is_stored() && !job.spec().is_one_off() {
+                let message = "`call_sync` cannot wait for a database; use `call`, from synchronous \
+                               code through `tokio::runtime::Handle::block_on`";
+                return Err(Error::new(crate::ErrorKind::Config, message));
+            }
+            order.accept(job, read)
         })
     }
 
@@ -107,7 +146,69 @@ impl Request {
     }
 }
 
+#[cfg(feature = "sql")]
+impl Request {
+    pub fn outgoing(&self, jobs: impl IntoIterator<Item = Job>) -> Result<Outgoing, Error> {
+        self.with_order(|order| self.encode(order, jobs))
+    }
+
+    /// `None` if the queue is in memory and there is no transaction to refuse.
+    pub fn outgoing_unlinked(
+        &self,
+        function: &std::sync::Arc<str>,
+        json: &str,
+        has_transaction: bool,
+    ) -> Result<Option<Outgoing>, Error> {
+        self.with_order(|order| {
+            if !order.is_stored() && !has_transaction {
+                return Ok(None);
+            }
+            let (function, json) = (Name::Unlinked(function.clone()), json.trim().to_owned());
+            let job = NewJob::new(function, json, &order.options, self.due());
+            Outgoing::new(order.memory, vec![job]).map(Some)
+        })
+    }
+
+    fn encode(
+        &self,
+        order: &Order<'_>,
+        jobs: impl IntoIterator<Item = Job>,
+    ) -> Result<Outgoing, Error> {
+        let encode = |job| NewJob::of(&job, &order.options, self.due());
+        Outgoing::new(order.memory, jobs.into_iter().map(encode).collect::<Result<_, _>>()?)
+    }
+
+    fn due(&self) -> Due {
+        match self.when {
+            When::After(delay) => Due::After(Duration::from_nanos(delay)),
+            When::At(time) => Due::At(time),
+        }
+    }
+}
+
 impl Order<'_> {
+    #[cfg(feature = "sql")]
+    #[inline]
+    fn is_stored(&self) -> bool {
+        self.memory.backing::<Sql>().is_some()
+    }
+
+    #[inline]
+    fn accept<T>(&self, job: Job, read: Reader<T>) -> Result<Ticket<T>, Error> {
+        let job = self.prepare(job)?;
+        let receipt = job.receipt();
+        let id = self.memory.accept(job, self.delay).map_err(|(error, _)| error)?;
+        Ok(Ticket::new(id, receipt, self.delay > 0, read))
+    }
+
+    fn accept_all<T>(&self, jobs: Vec<Job>, read: Reader<T>) -> Result<Vec<Ticket<T>>, Error> {
+        let jobs = jobs.into_iter().map(|job| self.prepare(job)).collect::<Result<Vec<_>, _>>()?;
+        let receipts: Vec<_> = jobs.iter().map(Job::receipt).collect();
+        let ids = self.memory.accept_all(jobs, self.delay)?;
+        let ticket = |(id, receipt)| Ticket::new(id, receipt, self.delay > 0, read);
+        Ok(ids.into_iter().zip(receipts).map(ticket).collect())
+    }
+
     #[inline]
     fn prepare(&self, mut job: Job) -> Result<Job, Error> {
         if self.memory.settings.encodes && !job.spec().is_one_off() {

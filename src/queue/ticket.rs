@@ -2,29 +2,45 @@ use std::{fmt, pin::pin};
 
 use futures::future::{Either, select};
 
+#[cfg(feature = "sql")]
+use super::stored::Stored;
 use crate::{
     context::{JobContext, gate::Gate},
     error::{Directive, Error, ErrorKind},
     job::JobId,
-    registry::{Outcome, Output, Receipt, Spec},
+    registry::{Outcome, Output, Receipt},
     store::memory::Memory,
 };
 
-/// Gives a function's output its type back.
-pub(crate) type Reader<T> = fn(&'static Spec, &Output) -> Result<T, Error>;
+/// Gives the output of the function with this name its type back.
+pub(crate) type Reader<T> = fn(&str, &Output) -> Result<T, Error>;
 
 /// Proof that a call was accepted, and the way to its result. Dropping it changes nothing.
 pub struct Ticket<T> {
     id: JobId,
-    receipt: Receipt,
-    began_waiting: bool,
+    source: Source,
     read: Reader<T>,
+}
+
+#[derive(Clone)]
+enum Source {
+    Memory {
+        receipt: Receipt,
+        began_waiting: bool,
+    },
+    #[cfg(feature = "sql")]
+    Database(std::sync::Arc<Stored>),
 }
 
 impl<T> Ticket<T> {
     #[inline]
     pub(super) fn new(id: JobId, receipt: Receipt, began_waiting: bool, read: Reader<T>) -> Self {
-        Self { id, receipt, began_waiting, read }
+        Self { id, source: Source::Memory { receipt, began_waiting }, read }
+    }
+
+    #[cfg(feature = "sql")]
+    pub(super) fn stored(id: JobId, stored: Stored, read: Reader<T>) -> Self {
+        Self { id, source: Source::Database(stored.into()), read }
     }
 
     /// The job's id.
@@ -32,7 +48,8 @@ impl<T> Ticket<T> {
         self.id
     }
 
-    /// Waits for the function's value, through any retries. Cancel safe.
+    /// Waits for the function's value, through any retries and outages, and whichever process
+    /// runs it. Cancel safe.
     ///
     /// A function that waits here gives up its concurrency slots meanwhile, so calls that await
     /// each other cannot fill the queue and deadlock.
@@ -41,6 +58,8 @@ impl<T> Ticket<T> {
     /// - `Failed`: the call ran out of retries. The text has its last error.
     /// - `Cancelled`: a drain cut it and handed it back.
     /// - `Closed`: its queue ended first.
+    /// - `NotFound`: the database does not have it. It was deleted or pruned, or the transaction
+    ///   that made it has not committed.
     /// - `Draining`, only inside a function: the current drain will not run the call. A function
     ///   that fails with this error is handed back by the drain, with no attempt spent.
     pub fn wait(&self) -> impl Future<Output = Result<T, Error>> + Send + use<T> {
@@ -48,39 +67,55 @@ impl<T> Ticket<T> {
         async move {
             let outcome = match JobContext::current() {
                 Some(ctx) => ctx.signals().awaiting_ticket(ticket.outcome_inside(&ctx)).await?,
-                None => ticket.receipt.outcome().await,
+                None => ticket.outcome().await,
             };
             ticket.explain(outcome)
         }
     }
 
+    async fn outcome(&self) -> &Outcome {
+        match &self.source {
+            Source::Memory { receipt, .. } => receipt.outcome().await,
+            #[cfg(feature = "sql")]
+            Source::Database(stored) => stored.outcome(self.id).await,
+        }
+    }
+
     async fn outcome_inside(&self, ctx: &JobContext) -> Result<&Outcome, Error> {
-        let own_queue = ctx.host::<Memory>().filter(|memory| memory.origin == self.id.origin);
-        let Some(memory) = own_queue else { return Ok(self.receipt.outcome().await) };
-        let never_starts = memory.concurrency == 0 && !self.receipt.spec().is_one_off();
-        let held = self.held_by_drain(&memory.gate, never_starts);
-        match select(pin!(self.receipt.outcome()), pin!(held)).await {
-            Either::Left((outcome, _)) => Ok(outcome),
-            Either::Right(((), _)) => Err(self
+        let Some(memory) = ctx.host::<Memory>() else { return Ok(self.outcome().await) };
+        match select(pin!(self.outcome()), pin!(self.passed_over_by_drain(memory))).await {
+            Either::Left((outcome, _)) | Either::Right((Some(outcome), _)) => Ok(outcome),
+            Either::Right((None, _)) => Err(self
                 .error(ErrorKind::Draining, "will not run now")
                 .directing(Directive::HandBack, "the queue is draining")),
         }
     }
 
-    async fn held_by_drain(&self, gate: &Gate, never_starts: bool) {
-        let is_held =
-            || gate.is_shut() && (never_starts || self.receipt.is_waiting(self.began_waiting));
-        while !is_held() {
-            gate.shut_since(gate.mark()).await;
-            if !never_starts {
-                self.receipt.waiting(self.began_waiting).await;
+    /// Resolves when the job is `memory`'s and a drain will not run it, with any outcome that it has.
+    async fn passed_over_by_drain(&self, memory: &Memory) -> Option<&Outcome> {
+        match &self.source {
+            Source::Memory { receipt, began_waiting } if memory.origin == self.id.origin => {
+                let never_starts = memory.concurrency == 0 && !receipt.spec().is_one_off();
+                held_by_drain(&memory.gate, receipt, *began_waiting, never_starts).await;
+                None
             }
+            #[cfg(feature = "sql")]
+            Source::Database(stored) => stored.passed_over_by_drain(memory, self.id).await,
+            Source::Memory { .. } => std::future::pending().await,
+        }
+    }
+
+    fn function(&self) -> &str {
+        match &self.source {
+            Source::Memory { receipt, .. } => receipt.spec().name,
+            #[cfg(feature = "sql")]
+            Source::Database(stored) => stored.function.as_str(),
         }
     }
 
     fn explain(&self, outcome: &Outcome) -> Result<T, Error> {
         Err(match outcome {
-            Outcome::Finished(output) => return (self.read)(self.receipt.spec(), output),
+            Outcome::Finished(output) => return (self.read)(self.function(), output),
             Outcome::Buried(error) => self.error(ErrorKind::Failed, &format!("failed: {error}")),
             Outcome::Cut => self
                 .error(ErrorKind::Cancelled, "was cancelled")
@@ -88,23 +123,38 @@ impl<T> Ticket<T> {
             Outcome::Closed => {
                 self.error(ErrorKind::Closed, "did not finish before its queue ended")
             }
+            #[cfg(feature = "sql")]
+            Outcome::Gone => self.error(
+                ErrorKind::NotFound,
+                "is not in the database: it was deleted or pruned, or its transaction has not \
+                 committed",
+            ),
         })
     }
 
     fn error(&self, kind: ErrorKind, what: &str) -> Error {
-        Error::new(kind, format!("call {} of `{}` {what}", self.id, self.receipt.spec().name))
+        Error::new(kind, format!("call {} of `{}` {what}", self.id, self.function()))
+    }
+}
+
+async fn held_by_drain(gate: &Gate, receipt: &Receipt, began_waiting: bool, never_starts: bool) {
+    while !(gate.is_shut() && (never_starts || receipt.is_waiting(began_waiting))) {
+        gate.shut_since(gate.mark()).await;
+        if !never_starts {
+            receipt.waiting(began_waiting).await;
+        }
     }
 }
 
 impl<T> Clone for Ticket<T> {
     fn clone(&self) -> Self {
-        Self { receipt: self.receipt.clone(), ..*self }
+        Self { source: self.source.clone(), ..*self }
     }
 }
 
 impl<T> fmt::Debug for Ticket<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let function = self.receipt.spec().name;
+        let function = self.function();
         f.debug_struct("Ticket").field("id", &self.id).field("function", &function).finish()
     }
 }

@@ -163,7 +163,11 @@ pub(super) fn no_json_form() -> Error {
 }
 
 pub(crate) fn wrong_result() -> Error {
-    Error::new(ErrorKind::Config, "a `Builder::wrap` hook returned the `Done` of another call")
+    Error::new(
+        ErrorKind::Config,
+        "the result is not of the function's type: `finish_in` was given another, or a \
+         `Builder::wrap` hook returned the `Done` of another call",
+    )
 }
 
 /// Makes the job for one call.

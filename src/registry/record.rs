@@ -21,6 +21,8 @@ use super::{
     definition::{Definition, Value, Work},
     payload::{Held, OneOff, Payload},
 };
+#[cfg(feature = "sql")]
+use crate::job::Lease;
 use crate::{
     contain::{self, lock},
     context::{JobContext, wait_for},
@@ -40,6 +42,8 @@ struct Extra {
     progress: Mutex<Progress>,
     outcome: OnceLock<Outcome>,
     changed: Notify,
+    #[cfg(feature = "sql")]
+    lease: OnceLock<Lease>,
 }
 
 #[derive(Default)]
@@ -58,6 +62,9 @@ pub(crate) enum Outcome {
     Buried(String),
     Cut,
     Closed,
+    /// The database does not have it.
+    #[cfg(feature = "sql")]
+    Gone,
 }
 
 /// What a function returned.
@@ -241,6 +248,20 @@ impl Job {
         if self.is_followed() {
             lock(&self.0.extra().progress).is_waiting = Some(false);
         }
+    }
+}
+
+#[cfg(feature = "sql")]
+impl Job {
+    pub(crate) fn with_lease(self, lease: Lease) -> Self {
+        self.0.extra().lease.get_or_init(|| lease);
+        self
+    }
+
+    /// Set if a database keeps the job.
+    #[inline]
+    pub(crate) fn lease(&self) -> Option<Lease> {
+        self.0.extra.get()?.lease.get().copied()
     }
 }
 

@@ -1,3 +1,9 @@
 //! Where jobs are kept until they run.
 
 pub(crate) mod memory;
+mod settings;
+#[cfg(feature = "sql")]
+pub(crate) mod sql;
+pub(crate) mod url;
+
+pub(crate) use self::settings::StoreSettings;

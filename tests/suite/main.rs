@@ -3,6 +3,9 @@
 //! A test takes its queues from its `Store`, and watches functions through a `Probe`. It runs in
 //! real time, since a database's clock cannot be paused, and waits for signals where it can.
 
+#[cfg(feature = "sql")]
+#[path = "../common/databases.rs"]
+mod databases;
 mod stores;
 mod support;
 

@@ -5,6 +5,8 @@ use std::{panic, sync::mpsc, thread, time::Duration};
 use afterward::{Builder, Queue};
 use tokio::runtime;
 
+#[cfg(feature = "sql")]
+pub use crate::databases::{Kind, Scratch};
 use crate::support::Log;
 
 /// Makes a `#[test]` named `<topic>::<store>::<test>` for each store and each listed function.
@@ -13,14 +15,24 @@ macro_rules! suite {
     (everywhere: [$($test:ident),* $(,)?] $(, in_memory: [$($memory_test:ident),* $(,)?])? $(,)?) => {
         suite!(@store memory_multi_thread, Memory, Multi: $($test)* $($($memory_test)*)?);
         suite!(@store memory_current_thread, Memory, Current: $($test)* $($($memory_test)*)?);
+        #[cfg(feature = "sqlite")]
+        suite!(@store sqlite, Sql(Kind::Sqlite), Multi: $($test)*);
+        #[cfg(feature = "postgres")]
+        suite!(@store postgres, Sql(Kind::Postgres), Multi: $($test)*);
+        #[cfg(feature = "postgres")]
+        suite!(@store pgbouncer, Sql(Kind::PgBouncer), Current: $($test)*);
+        #[cfg(feature = "mysql")]
+        suite!(@store mariadb, Sql(Kind::MariaDb), Multi: $($test)*);
+        #[cfg(feature = "mysql")]
+        suite!(@store mysql, Sql(Kind::MySql), Multi: $($test)*);
     };
-    (@store $module:ident, $backend:ident, $threads:ident: $($test:ident)*) => {
+    (@store $module:ident, $backend:expr, $threads:ident: $($test:ident)*) => {
         mod $module {
-            use crate::stores::{Backend, Threads, run};
+            use crate::stores::{Backend::*, *};
             $(
                 #[test]
                 fn $test() {
-                    run(Backend::$backend, Threads::$threads, super::$test);
+                    run($backend, Threads::$threads, super::$test);
                 }
             )*
         }
@@ -33,6 +45,8 @@ const TEST_LIMIT: Duration = Duration::from_secs(90);
 #[derive(Clone, Copy)]
 pub enum Backend {
     Memory,
+    #[cfg(feature = "sql")]
+    Sql(Kind),
 }
 
 #[derive(Clone, Copy)]
@@ -46,6 +60,9 @@ pub enum Threads {
 pub struct Store {
     backend: Backend,
     log: Log,
+    /// They must outlive the runtime, whose queues still use them.
+    #[cfg(feature = "sql")]
+    databases: std::sync::Arc<std::sync::Mutex<Vec<Scratch>>>,
 }
 
 impl Store {
@@ -53,6 +70,13 @@ impl Store {
     pub async fn queue(&self, builder: Builder) -> Queue {
         match self.backend {
             Backend::Memory => builder.build().unwrap(),
+            #[cfg(feature = "sql")]
+            Backend::Sql(kind) => {
+                let database = Scratch::new(kind);
+                let queue = database.connect(builder).await;
+                self.databases.lock().unwrap().push(database);
+                queue
+            }
         }
     }
 
@@ -82,7 +106,12 @@ pub fn run<F: Future<Output = ()> + 'static>(
     let (alive, ended) = mpsc::channel::<()>();
     let thread = thread::spawn(move || {
         let _alive = alive;
-        let store = Store { backend, log: Log::default() };
+        let store = Store {
+            backend,
+            log: Log::default(),
+            #[cfg(feature = "sql")]
+            databases: Default::default(),
+        };
         let mut builder = match threads {
             Threads::Multi => runtime::Builder::new_multi_thread(),
             Threads::Current => runtime::Builder::new_current_thread(),
@@ -92,7 +121,7 @@ pub fn run<F: Future<Output = ()> + 'static>(
         builder.worker_threads(4).enable_all().on_thread_start(move || log.adopt_thread());
         let runtime = builder.build().unwrap();
         let outcome =
-            panic::catch_unwind(panic::AssertUnwindSafe(|| runtime.block_on(test(store))));
+            panic::catch_unwind(panic::AssertUnwindSafe(|| runtime.block_on(test(store.clone()))));
         // A failed test may have left a plain `fn` blocked, which dropping would wait for.
         runtime.shutdown_timeout(Duration::from_secs(1));
         outcome.unwrap_or_else(|panic| panic::resume_unwind(panic));

@@ -13,7 +13,6 @@ use crate::{
         Seat,
         attempt::{Attempt, Verdict},
     },
-    job::JobId,
 };
 
 pub(super) struct Call {
@@ -34,12 +33,14 @@ impl Call {
     ) -> Self {
         let spec = entry.job.spec();
         let facts = Facts {
-            id: JobId { origin: store.origin, serial: entry.serial },
+            id: store.id_of(&entry),
             function: spec.name,
             function_tube: spec.tube,
             options: entry.job.options().clone(),
             number: entry.job.attempts().saturating_add(1),
             began: store.gate.mark(),
+            #[cfg(feature = "sql")]
+            lease: entry.job.lease(),
         };
         let ctx = JobContext::begin(spare, store, facts);
         let key = schedule.slots.start(ctx.clone(), spec);
@@ -98,6 +99,9 @@ impl Seat for HeldSlots<'_> {
         let mut schedule = self.store.lock();
         schedule.free_slots(self.key, false);
         schedule.dispatch();
+        drop(schedule);
+        #[cfg(feature = "sql")]
+        self.store.backing.get().inspect(|backing| backing.slot_was_lent());
     }
 
     fn regain(&mut self) -> bool {

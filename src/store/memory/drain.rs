@@ -70,7 +70,7 @@ pub(crate) struct Cut {
 #[derive(Debug)]
 pub(crate) struct Draining<'a> {
     store: &'a Memory,
-    closes: bool,
+    pub closes: bool,
 }
 
 impl Memory {
@@ -82,6 +82,8 @@ impl Memory {
         schedule.dispatch();
         schedule.afterwards.wake_timer = schedule.timer.is_some();
         drop(schedule);
+        #[cfg(feature = "sql")]
+        self.withdraw(|_| true);
         self.gate.announce();
         Draining { store: self, closes }
     }
@@ -98,6 +100,8 @@ impl Memory {
 
     /// Refuses calls from now on. The first reason stands.
     pub fn close(&self, reason: Closed) {
+        #[cfg(feature = "sql")]
+        self.withdraw(|_| true);
         let mut schedule = self.lock();
         let is_news = schedule.closed.is_none();
         // Every runner that the runtime drops comes here.
@@ -151,6 +155,12 @@ impl Draining<'_> {
             schedule.is_quiet().then(|| self.cut(&mut schedule, true))
         })
         .await
+    }
+
+    /// Waits until nothing runs or could start. Cancel safe.
+    #[cfg(feature = "sql")]
+    pub async fn quiet(&self) {
+        wait_for(&self.store.quiet, || self.store.lock().is_quiet().then_some(())).await;
     }
 
     /// Cuts the waits, whatever still runs.

@@ -6,8 +6,8 @@ use super::{
     schedule::Locked,
 };
 use crate::{
-    error::{Error, ErrorKind},
-    job::{BuriedCall, Counts, JobId},
+    error::Error,
+    job::{BuriedCall, Counts, JobId, not_buried},
     registry::{Receipt, Spec},
 };
 
@@ -81,15 +81,11 @@ impl Memory {
         self.lock_current().afterwards.wake_timer = true;
     }
 
-    fn lock_current(&self) -> Locked<'_> {
+    pub(super) fn lock_current(&self) -> Locked<'_> {
         let mut schedule = self.lock();
         schedule.catch_up();
         schedule.dispatch();
         schedule
-    }
-
-    fn id_of(&self, entry: &Entry) -> JobId {
-        JobId { origin: self.origin, serial: entry.serial }
     }
 }
 
@@ -98,8 +94,4 @@ impl Locked<'_> {
         let position = self.buried.iter().position(|entry| self.store().id_of(entry) == id);
         position.ok_or_else(|| not_buried(id))
     }
-}
-
-pub(crate) fn not_buried(id: JobId) -> Error {
-    Error::new(ErrorKind::NotFound, format!("this queue has no buried call with the id {id}"))
 }

@@ -5,6 +5,8 @@
 //! waiting jobs ready, and the [`watcher`] adds runners when calls are slow.
 
 mod accept;
+#[cfg(feature = "sql")]
+mod backed;
 mod call;
 mod drain;
 mod inbox;
@@ -33,8 +35,10 @@ use tokio::{
 };
 use tokio_util::task::TaskTracker;
 
+#[cfg(feature = "sql")]
+pub(crate) use self::backed::Backing;
 pub(crate) use self::{
-    drain::{Closed, Cut},
+    drain::{Closed, Cut, Draining},
     inbox::{Padded, thread_number},
 };
 use self::{inbox::Inboxes, schedule::Schedule, watcher::Watcher};
@@ -72,6 +76,8 @@ pub(crate) struct Memory {
     /// The runners and the timer. Each keeps the store alive, so dropping a queue loses no call.
     tasks: TaskTracker,
     this: Weak<Self>,
+    #[cfg(feature = "sql")]
+    backing: std::sync::OnceLock<Arc<dyn Backing>>,
     /// Dropping this ends the task that stands guard over the runtime.
     _alive: oneshot::Sender<()>,
 }
@@ -97,6 +103,8 @@ impl Memory {
             threads,
             tasks: TaskTracker::new(),
             this: this.clone(),
+            #[cfg(feature = "sql")]
+            backing: std::sync::OnceLock::new(),
             _alive: alive,
         });
         let guard = RuntimeGuard(Arc::downgrade(&store));
@@ -118,6 +126,15 @@ impl Memory {
 
     pub fn shared(&self) -> Option<Arc<Self>> {
         self.this.upgrade()
+    }
+
+    #[inline]
+    fn id_of(&self, entry: &ordered::Entry) -> JobId {
+        #[cfg(feature = "sql")]
+        if let Some(backing) = self.backing.get().filter(|_| entry.job.lease().is_some()) {
+            return JobId { origin: backing.origin(), serial: entry.serial };
+        }
+        JobId { origin: self.origin, serial: entry.serial }
     }
 
     fn spawn<F>(&self, task: impl FnOnce(Arc<Self>) -> F)

@@ -20,6 +20,10 @@ impl Memory {
         verdict: Verdict,
         then: impl FnOnce(&mut Locked<'_>) -> T,
     ) -> T {
+        #[cfg(feature = "sql")]
+        if entry.job.lease().is_some() {
+            return self.settle_leased(key, entry.job, verdict, then);
+        }
         let Verdict::Finish(output) = verdict else {
             return self.settle_setback(key, entry, verdict, then);
         };
@@ -119,7 +123,7 @@ impl Memory {
     }
 
     #[inline]
-    fn end<T>(
+    pub(super) fn end<T>(
         &self,
         key: usize,
         place: impl FnOnce(&mut Locked<'_>),

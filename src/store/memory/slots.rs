@@ -96,6 +96,20 @@ impl Slots {
         self.queue.free > 0
     }
 
+    #[cfg(feature = "sql")]
+    pub fn free(&self) -> usize {
+        self.queue.free
+    }
+
+    /// How many calls of a function with a limit hold one of its slots, or are in line for one.
+    #[cfg(feature = "sql")]
+    pub fn load_of(&mut self, spec: &'static Spec) -> usize {
+        let limit = spec.concurrency.unwrap_or_default() as usize;
+        self.limited(spec).map_or(0, |Limited { pool, held_back }| {
+            limit - pool.free + pool.regaining.len() + held_back.len()
+        })
+    }
+
     /// Where a call must wait if its function is at its limit.
     #[inline]
     pub fn line_for(&mut self, spec: &'static Spec) -> Option<&mut Ordered> {

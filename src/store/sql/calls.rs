@@ -1,0 +1,148 @@
+//! Stores new jobs. Calls that arrive during one commit share the next, and none waits for a timer.
+
+use std::{
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicU64, Ordering::SeqCst},
+    },
+    time::{Duration, Instant},
+};
+
+use tokio::{
+    runtime::Handle,
+    sync::{mpsc, oneshot, watch},
+};
+
+use super::{Due, NewJob, Sql, worker::Worker};
+use crate::{
+    contain::lock,
+    error::{Error, ErrorKind},
+    job::JobId,
+    store::memory::Closed,
+};
+
+const MOST_CALLS_A_COMMIT: usize = 2048;
+
+/// PostgreSQL commits that notify do so one at a time. Workers that have just heard of a job look
+/// again soon, so they also find those that came without notice.
+const NOTICE_GAP: Duration = Duration::from_millis(5);
+
+/// Jobs to be stored together or not at all.
+struct Call {
+    jobs: Vec<NewJob>,
+    reply: oneshot::Sender<Result<Vec<i64>, Error>>,
+}
+
+pub(super) struct Calls {
+    writer: mpsc::UnboundedSender<Call>,
+    sent: AtomicU64,
+    answered: watch::Receiver<u64>,
+    pub notices: Arc<Notices>,
+}
+
+#[derive(Default)]
+pub(super) struct Notices(Mutex<Option<Instant>>);
+
+impl Notices {
+    pub fn is_time(&self) -> bool {
+        let mut last = lock(&self.0);
+        let is_time = last.is_none_or(|last| last.elapsed() > NOTICE_GAP);
+        if is_time {
+            *last = Some(Instant::now());
+        }
+        is_time
+    }
+}
+
+impl Calls {
+    pub fn start(worker: &Arc<Worker>, runtime: &Handle) -> Self {
+        let (sender, calls) = mpsc::unbounded_channel();
+        let (count, answered) = watch::channel(0);
+        let notices = Arc::<Notices>::default();
+        runtime
+            .spawn(Writer { worker: worker.clone(), notices: notices.clone() }.run(calls, count));
+        Self { writer: sender, sent: AtomicU64::new(0), answered, notices }
+    }
+
+    /// Resolves once every call so far has its answer.
+    pub async fn flushed(&self) {
+        let sent = self.sent.load(SeqCst);
+        let _ = self.answered.clone().wait_for(|&answered| answered >= sent).await;
+    }
+}
+
+impl Sql {
+    pub fn check_size(&self, job: &NewJob) -> Result<(), Error> {
+        self.database.check_size(job)
+    }
+
+    /// Returns once the jobs are committed. If the future is dropped, they are stored all the same.
+    pub async fn store(&self, jobs: Vec<NewJob>) -> Result<impl Iterator<Item = JobId>, Error> {
+        let (reply, answer) = oneshot::channel();
+        self.calls.sent.fetch_add(1, SeqCst);
+        let _ = self.calls.writer.send(Call { jobs, reply });
+        let serials = answer.await.map_err(|_| Closed::RuntimeGone.error())??;
+        Ok(serials.into_iter().map(|serial| self.database.id_of(serial)))
+    }
+}
+
+struct Writer {
+    worker: Arc<Worker>,
+    notices: Arc<Notices>,
+}
+
+impl Writer {
+    async fn run(self, mut calls: mpsc::UnboundedReceiver<Call>, answered: watch::Sender<u64>) {
+        let mut group = Vec::new();
+        while calls.recv_many(&mut group, MOST_CALLS_A_COMMIT).await > 0 {
+            let count = group.len();
+            match self.insert(&group).await {
+                // One call's data must not fail the others.
+                Err(error) if error.kind() == ErrorKind::Database && count > 1 => {
+                    for call in group.drain(..) {
+                        let outcome = self.insert(std::slice::from_ref(&call)).await;
+                        let _ = call.reply.send(outcome);
+                    }
+                }
+                Err(error) => {
+                    group.drain(..).for_each(|call| drop(call.reply.send(Err(error.duplicate()))));
+                }
+                Ok(serials) => {
+                    let mut serials = serials.into_iter();
+                    for Call { jobs, reply } in group.drain(..) {
+                        let _ = reply.send(Ok(serials.by_ref().take(jobs.len()).collect()));
+                    }
+                }
+            }
+            answered.send_modify(|answered| *answered += count as u64);
+            if count > 1 {
+                // Lets the callers that were just answered join the next commit.
+                tokio::task::yield_now().await;
+            }
+        }
+    }
+
+    async fn insert(&self, calls: &[Call]) -> Result<Vec<i64>, Error> {
+        let (worker, database) = (&self.worker, &self.worker.database);
+        let jobs = || calls.iter().flat_map(|call| &call.jobs);
+        let shortcut = worker.shortcut(jobs());
+        let lease_of = |job| shortcut.as_ref().and_then(|shortcut| shortcut.lease_for(job));
+        let insertions: Vec<_> = jobs().map(|job| (job, lease_of(job))).collect();
+        // A poll finds the others in time.
+        let is_soon = |job: &NewJob| match job.due {
+            Due::After(delay) => delay <= worker.settings.poll_interval,
+            Due::At(_) => true,
+        };
+        let is_news = insertions.iter().any(|(job, lease)| lease.is_none() && is_soon(job));
+
+        let script = database.insert(&insertions, is_news && self.notices.is_time());
+        let serials = database.inserted_ids(&database.calls.run(&script).await?)?;
+        if is_news {
+            worker.tell_news();
+        }
+        if let Some(shortcut) = &shortcut {
+            shortcut.start(jobs().zip(serials.iter().copied()));
+        }
+        Ok(serials)
+    }
+}

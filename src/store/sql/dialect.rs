@@ -1,0 +1,158 @@
+//! The fragments of SQL that differ between the databases.
+
+use std::fmt;
+
+/// One of the databases that a queue can be kept in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Dialect {
+    /// SQLite.
+    Sqlite,
+    /// PostgreSQL.
+    Postgres,
+    /// MySQL or MariaDB.
+    MySql,
+}
+
+/// A queue's table goes from empty to huge and back faster than its statistics, by which PostgreSQL
+/// would then read all of it. Every statement here has an index that it should simply follow.
+const POSTGRES_SETTINGS: [&str; 8] = [
+    "enable_seqscan = off",
+    "enable_bitmapscan = off",
+    "enable_sort = off",
+    "enable_hashjoin = off",
+    "enable_mergejoin = off",
+    "jit = off",
+    "plan_cache_mode = force_generic_plan",
+    // Frees the row locks of a worker that vanished in the middle of a transaction.
+    "idle_in_transaction_session_timeout = '1min'",
+];
+
+impl Dialect {
+    /// Microseconds since 1970, by the database's clock.
+    pub(super) fn now(self) -> &'static str {
+        match self {
+            Self::Sqlite => "(SELECT CAST(unixepoch('subsec') * 1000 + 0.5 AS INTEGER) * 1000)",
+            Self::Postgres => "(SELECT (date_part('epoch', statement_timestamp()) * 1e6)::int8)",
+            Self::MySql => "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))",
+        }
+    }
+
+    /// How many microseconds [`now`](Self::now) may lag by.
+    pub(super) fn clock_step(self) -> i64 {
+        if self == Self::Sqlite { 1000 } else { 1 }
+    }
+
+    pub(super) fn greatest(self) -> &'static str {
+        if self == Self::Sqlite { "MAX" } else { "GREATEST" }
+    }
+
+    /// SQLite has one writer at a time, so it needs no row locks.
+    pub(super) fn skip_locked(self) -> &'static str {
+        if self == Self::Sqlite { "" } else { "FOR UPDATE SKIP LOCKED" }
+    }
+
+    /// `table`, to be read through the index whose name ends in `index`.
+    pub(super) fn through(self, table: &str, index: &str) -> String {
+        match self {
+            Self::Sqlite => format!("{table} INDEXED BY {table}_{index}"),
+            Self::Postgres => table.to_owned(),
+            Self::MySql => format!("{table} FORCE INDEX ({table}_{index})"),
+        }
+    }
+
+    /// Looks up each row of `batch` in `table`, as `job`, by its id.
+    pub(super) fn join_by_id(self, batch: &str, table: &str) -> String {
+        match self {
+            Self::Sqlite => format!("{batch} CROSS JOIN {table} AS job ON job.id = batch.id"),
+            Self::Postgres => format!("{batch} JOIN {table} AS job ON job.id = batch.id"),
+            Self::MySql => format!(
+                "{batch} STRAIGHT_JOIN {table} AS job FORCE INDEX (PRIMARY) ON job.id = batch.id"
+            ),
+        }
+    }
+
+    /// `(a, b) >= (x, y)`, in a form that seeks in an index.
+    pub(super) fn at_least(self, [a, b]: [&str; 2], [x, y]: [String; 2]) -> String {
+        match self {
+            Self::MySql => format!("({a} > {x} OR ({a} = {x} AND {b} >= {y}))"),
+            Self::Sqlite | Self::Postgres => format!("({a}, {b}) >= ({x}, {y})"),
+        }
+    }
+
+    pub(super) fn begin(self) -> String {
+        match self {
+            Self::Sqlite => "BEGIN IMMEDIATE".to_owned(),
+            Self::Postgres => {
+                let settings = POSTGRES_SETTINGS.join("; SET LOCAL ");
+                format!("BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL {settings}")
+            }
+            // The default level would also lock the gaps that new jobs go in.
+            Self::MySql => "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; BEGIN".to_owned(),
+        }
+    }
+
+    /// For a connection that nobody else uses.
+    pub(super) fn session_settings(self) -> Option<String> {
+        match self {
+            Self::Sqlite => None,
+            Self::Postgres => Some(format!(
+                "SET default_transaction_isolation = 'read committed'; SET {}",
+                POSTGRES_SETTINGS.join("; SET "),
+            )),
+            // The timeout frees the row locks of a worker that vanished.
+            Self::MySql => Some("SET SESSION autocommit = 1, wait_timeout = 120".to_owned()),
+        }
+    }
+
+    /// Gives whether the connection reaches the server itself, and the most bytes in one value,
+    /// which is 0 if the database cannot hold all of Unicode.
+    pub(super) fn probe(self) -> &'static str {
+        match self {
+            Self::Sqlite => "SELECT 1, 1000000000",
+            // The driver sends `DateStyle` as it connects. A pooler does not pass that message on.
+            Self::Postgres => {
+                "SELECT (source = 'client')::int, \
+                 (current_setting('server_encoding') IN ('UTF8', 'SQL_ASCII'))::int * 1000000000 \
+                 FROM pg_settings WHERE name = 'DateStyle'"
+            }
+            Self::MySql => "SELECT 1, CAST(@@max_allowed_packet * 0.9 AS SIGNED)",
+        }
+    }
+
+    /// Gives a row if `table` exists.
+    pub(super) fn find_table(self, table: &str) -> String {
+        match self {
+            Self::Sqlite => format!("SELECT 1 FROM sqlite_master WHERE name = '{table}'"),
+            Self::Postgres => format!("SELECT 1 WHERE to_regclass('{table}') IS NOT NULL"),
+            Self::MySql => format!(
+                "SELECT 1 FROM information_schema.tables \
+                 WHERE table_schema = DATABASE() AND table_name = '{table}'"
+            ),
+        }
+    }
+
+    /// What goes before and after a change of schema, so that processes take turns.
+    pub(super) fn schema_lock(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Sqlite => ("BEGIN IMMEDIATE", "COMMIT"),
+            Self::Postgres => (
+                "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL client_min_messages = warning; \
+                 SELECT pg_advisory_xact_lock(hashtext('afterward'))",
+                "COMMIT",
+            ),
+            // Each `CREATE TABLE` is atomic, and the version is written last.
+            Self::MySql => ("DO 0", "COMMIT"),
+        }
+    }
+}
+
+impl fmt::Display for Dialect {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Sqlite => "SQLite",
+            Self::Postgres => "PostgreSQL",
+            Self::MySql => "MySQL",
+        })
+    }
+}

@@ -1,0 +1,68 @@
+use std::time::Duration;
+
+use futures::future::BoxFuture;
+use sqlx::{
+    Arguments, Connection, Sqlite, SqliteConnection,
+    error::DatabaseError,
+    sqlite::{SqliteArguments, SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous},
+};
+
+use super::{Answer, Dialect, Driver, Effect, Session, Statement, Trouble};
+use crate::store::sql::script::Value;
+
+pub(super) fn options(url: &str) -> sqlx::Result<SqliteConnectOptions> {
+    let options: SqliteConnectOptions = url.parse()?;
+    if options.get_filename().as_os_str().is_empty() {
+        return Err(sqlx::Error::Configuration(
+            "it names no file, as sqlite://jobs.db does".into(),
+        ));
+    }
+    Ok(options
+        .create_if_missing(true)
+        .journal_mode(SqliteJournalMode::Wal)
+        .synchronous(SqliteSynchronous::Full)
+        // SQLite's own waits grow to 100 ms, and a busy process would starve the others. We retry.
+        .busy_timeout(Duration::from_millis(3))
+        // A claim commits only once all of its rows have been sent.
+        .row_buffer_size(1 << 20))
+}
+
+pub(super) fn trouble(error: &dyn DatabaseError) -> Trouble {
+    const BUSY: i32 = 5;
+    const LOCKED: i32 = 6;
+    const PROTOCOL: i32 = 15;
+    match error.code().and_then(|code| code.parse::<i32>().ok()).map(|code| code & 0xff) {
+        Some(BUSY | LOCKED | PROTOCOL) => Trouble::Conflict,
+        _ => Trouble::Refusal,
+    }
+}
+
+impl Driver for Sqlite {
+    const DIALECT: Dialect = Dialect::Sqlite;
+}
+
+impl Session for SqliteConnection {
+    fn dialect(&self) -> Dialect {
+        Dialect::Sqlite
+    }
+
+    fn has_transaction(&self) -> bool {
+        self.is_in_transaction()
+    }
+
+    fn execute<'a>(
+        &'a mut self,
+        statement: &'a Statement<'_>,
+        prepares: bool,
+    ) -> BoxFuture<'a, sqlx::Result<Answer>> {
+        let mut arguments = SqliteArguments::default();
+        let bound = statement.values.iter().try_for_each(|value| match value {
+            Value::Int(int) => arguments.add(int),
+            Value::Text(text) => arguments.add(text.as_deref()),
+            Value::Ints(_) | Value::Texts(_) => Err("SQLite has no arrays".into()),
+        });
+        Box::pin(super::execute(self, statement, bound.map(|()| arguments), prepares, |done| {
+            Effect { changed: done.rows_affected(), inserted_id: done.last_insert_rowid() }
+        }))
+    }
+}

@@ -1,0 +1,255 @@
+//! Runs scripts on one connection at a time, and replaces the connection when it is lost.
+//!
+//! 1. A script is tried again only after a conflict, when it is known to have done nothing.
+//! 2. A connection whose script was cut short is closed, never used again.
+//! 3. In an outage, all of a queue's links together try to connect about once a second.
+
+use std::{io, sync::Arc, time::Duration};
+
+use tokio::{
+    sync::Mutex,
+    time::{Instant, sleep, sleep_until, timeout},
+};
+
+use super::{
+    Dialect,
+    driver::{Answer, Lent, Session, Source, Trouble, explain},
+    script::{PICKED, Script, Statement},
+};
+use crate::error::{Error, ErrorKind};
+
+/// How long a connection may take to open, a statement to answer, and conflicts to pass.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// A connection that has been idle for longer is tested before it is trusted with a write.
+const TRUSTED_IDLE: Duration = Duration::from_millis(500);
+const PING_LIMIT: Duration = Duration::from_secs(2);
+
+/// Opens the connections of one queue.
+pub(super) struct Dialer {
+    pub source: Arc<dyn Source>,
+    /// No pooler is in between, so a session's statements and settings last.
+    pub is_direct: bool,
+    last_failure: Mutex<Option<Failure>>,
+}
+
+struct Failure {
+    at: Instant,
+    pause: Duration,
+    error: Error,
+}
+
+impl Dialer {
+    pub fn new(source: Arc<dyn Source>, is_direct: bool) -> Arc<Self> {
+        Arc::new(Self { source, is_direct, last_failure: Mutex::default() })
+    }
+
+    /// The same way in, for a runtime that must not wait for this one's tasks.
+    pub fn independent(&self) -> Arc<Self> {
+        Self::new(self.source.clone(), self.is_direct)
+    }
+
+    async fn open(&self, borrows: bool) -> Result<Box<dyn Lent>, Error> {
+        let dialect = self.source.dialect();
+        if borrows {
+            return within(self.source.open(true)).await.map_err(|error| explain(dialect, error));
+        }
+        let asked = Instant::now();
+        let mut last = self.last_failure.lock().await;
+        let mut pause = Duration::from_millis(100);
+        if let Some(failure) = &*last {
+            if failure.at > asked {
+                return Err(failure.error.duplicate());
+            }
+            sleep_until(failure.at + failure.pause).await;
+            pause = (failure.pause * 2).min(Duration::from_secs(1));
+        }
+        let opened = retrying(dialect, || async {
+            let mut connection = self.source.open(false).await?;
+            if let Some(settings) = dialect.session_settings().filter(|_| self.is_direct) {
+                connection.session().run(&Statement::plain(settings)).await?;
+            }
+            Ok(connection)
+        });
+        let opened = opened.await.map_err(|error| explain(dialect, error));
+        let failure =
+            |error: &Error| Failure { at: Instant::now(), pause, error: error.duplicate() };
+        *last = opened.as_ref().err().map(failure);
+        opened
+    }
+}
+
+pub(super) struct Link {
+    dialer: Arc<Dialer>,
+    borrows: bool,
+    /// With the time of its last use.
+    kept: Mutex<Option<(Box<dyn Lent>, Instant)>>,
+}
+
+impl Link {
+    /// With `may_borrow`, it takes a connection from the application's pool for each script.
+    pub fn new(dialer: &Arc<Dialer>, may_borrow: bool) -> Arc<Self> {
+        let borrows = may_borrow && dialer.source.lends();
+        Arc::new(Self { dialer: dialer.clone(), borrows, kept: Mutex::default() })
+    }
+
+    pub async fn run(&self, script: &Script<'_>) -> Result<Answer, Error> {
+        let dialect = script.dialect;
+        if self.dialer.source.is_closed() {
+            return Err(explain(dialect, sqlx::Error::PoolClosed));
+        }
+        let mut kept = self.kept.lock().await;
+        let mut connection = match still_open(kept.take()).await {
+            Some(connection) => connection,
+            None => self.dialer.open(self.borrows).await?,
+        };
+        let mut conflicts = Conflicts::new();
+        let outcome = loop {
+            match within(self.attempt(connection.session(), script)).await {
+                Err(error) if conflicts.wait_after(dialect, &error).await => {}
+                outcome => break outcome,
+            }
+        };
+        let trouble = outcome.as_ref().err().map(|error| Trouble::of(dialect, error));
+        if trouble != Some(Trouble::Connection) {
+            *kept = connection.release().map(|connection| (connection, Instant::now()));
+        }
+        outcome.map_err(|error| match explain(dialect, error) {
+            error if error.kind() == ErrorKind::Conflict => error.followed_by(format_args!(
+                "gave up after {PATIENCE:?}. If that transaction is the caller's, use `call_in`"
+            )),
+            error => error,
+        })
+    }
+
+    async fn attempt(
+        &self,
+        session: &mut dyn Session,
+        script: &Script<'_>,
+    ) -> sqlx::Result<Answer> {
+        let (dialect, is_direct) = (script.dialect, self.dialer.is_direct);
+        // On PostgreSQL a transaction also pins a pooler's connection, and holds our settings.
+        let needs_transaction = script.statements.len() > 1
+            || (dialect == Dialect::Postgres && (!is_direct || (self.borrows && script.searches)));
+        if !needs_transaction {
+            return perform(session, script, is_direct).await;
+        }
+        let outcome = match in_one_text(script) {
+            Some(whole) => session.execute(&whole, true).await.map(|mut answer| {
+                answer.effects.pop();
+                answer.effects.drain(..answer.effects.len().min(1));
+                answer
+            }),
+            None => {
+                let transaction = async {
+                    session.run(&Statement::plain(dialect.begin())).await?;
+                    let answer = perform(session, script, is_direct).await?;
+                    session.run(&Statement::plain("COMMIT")).await?;
+                    Ok(answer)
+                };
+                transaction.await
+            }
+        };
+        if outcome.as_ref().is_err_and(|error| Trouble::of(dialect, error) != Trouble::Connection) {
+            // This fails if the error has already ended the transaction.
+            let _ = session.run(&Statement::plain("ROLLBACK")).await;
+        }
+        outcome
+    }
+}
+
+/// SQLite's thread then runs the whole transaction, and holds the file's lock without waiting for
+/// a task of ours. It copies the rest of the text for each statement, so there must be few.
+fn in_one_text<'a>(script: &Script<'a>) -> Option<Statement<'a>> {
+    if script.dialect != Dialect::Sqlite || script.statements.len() > 4 {
+        return None;
+    }
+    let mut whole =
+        Statement { text: script.dialect.begin(), is_reused: true, ..Statement::default() };
+    for statement in &script.statements {
+        whole.text.extend(["; ", &statement.text]);
+        whole.values.extend_from_slice(&statement.values);
+        whole.is_reused &= statement.is_reused;
+    }
+    whole.text += "; COMMIT";
+    Some(whole)
+}
+
+/// Runs a script's statements in whatever transaction the session is in.
+pub(super) async fn perform(
+    session: &mut dyn Session,
+    script: &Script<'_>,
+    prepares: bool,
+) -> sqlx::Result<Answer> {
+    let mut whole = Answer::default();
+    let mut picked = None::<String>;
+    for statement in &script.statements {
+        let mut answer = match &picked {
+            Some(ids) if statement.text.contains(PICKED) => {
+                if ids.is_empty() {
+                    continue;
+                }
+                let text = statement.text.replace(PICKED, ids);
+                session.run(&Statement { text, ..statement.clone() }).await?
+            }
+            _ => session.execute(statement, prepares).await?,
+        };
+        if statement.picks {
+            let ids = answer.rows.iter().map(|row| Ok(row.int(0)?.to_string()));
+            picked = Some(ids.collect::<sqlx::Result<Vec<_>>>()?.join(","));
+        } else {
+            whole.rows.append(&mut answer.rows);
+            whole.effects.append(&mut answer.effects);
+        }
+    }
+    Ok(whole)
+}
+
+async fn still_open(kept: Option<(Box<dyn Lent>, Instant)>) -> Option<Box<dyn Lent>> {
+    let (mut connection, used) = kept?;
+    if used.elapsed() > TRUSTED_IDLE && connection.session().dialect() != Dialect::Sqlite {
+        let ping = Statement::plain("SELECT 1");
+        timeout(PING_LIMIT, connection.session().run(&ping)).await.ok()?.ok()?;
+    }
+    Some(connection)
+}
+
+async fn within<T>(work: impl Future<Output = sqlx::Result<T>>) -> sqlx::Result<T> {
+    timeout(PATIENCE, work).await.unwrap_or_else(|_| {
+        Err(io::Error::new(io::ErrorKind::TimedOut, format!("no answer in {PATIENCE:?}")).into())
+    })
+}
+
+/// Tries `work` until no other transaction is in its way.
+pub(super) async fn retrying<T, F: Future<Output = sqlx::Result<T>>>(
+    dialect: Dialect,
+    work: impl Fn() -> F,
+) -> sqlx::Result<T> {
+    let mut conflicts = Conflicts::new();
+    loop {
+        match within(work()).await {
+            Err(error) if conflicts.wait_after(dialect, &error).await => {}
+            outcome => return outcome,
+        }
+    }
+}
+
+struct Conflicts {
+    began: Instant,
+}
+
+impl Conflicts {
+    fn new() -> Self {
+        Self { began: Instant::now() }
+    }
+
+    /// Gives whether to try again.
+    async fn wait_after(&mut self, dialect: Dialect, error: &sqlx::Error) -> bool {
+        let goes_on =
+            Trouble::of(dialect, error) == Trouble::Conflict && self.began.elapsed() < PATIENCE;
+        if goes_on {
+            sleep(Duration::from_millis(1)).await;
+        }
+        goes_on
+    }
+}

@@ -1,0 +1,188 @@
+//! The store for SQLite, PostgreSQL and MySQL.
+//!
+//! [`calls`] stores new jobs. The [`worker`] leases ready ones, runs them on the queue's runners
+//! and stores their outcomes, for which [`tickets`] wait. All of them speak in [`verbs`], which go
+//! as a [`script`] over a [`link`] to a [`driver`].
+
+mod calls;
+mod database;
+mod dialect;
+mod driver;
+mod link;
+pub(crate) mod schema;
+mod script;
+mod tickets;
+mod transaction;
+mod verbs;
+mod worker;
+
+use std::{
+    sync::{Arc, Mutex, Weak},
+    time::{Duration, SystemTime},
+};
+
+use self::{calls::Calls, database::Database, tickets::Tickets, worker::Worker};
+pub use self::{
+    dialect::Dialect,
+    driver::{Driver, Transaction},
+};
+pub(crate) use self::{
+    driver::{Session, Source, from_pool, from_url},
+    verbs::insert::{Due, Name, NewJob},
+};
+use super::{
+    StoreSettings,
+    memory::{Backing, Memory},
+};
+use crate::{
+    contain::lock,
+    context::wait_for,
+    engine::attempt::Verdict,
+    error::Error,
+    job::{BuriedCall, Counts, Health, JobId, Lease, Outage},
+    registry::Job,
+};
+
+/// How long the health call waits for the database.
+const HEALTH_LIMIT: Duration = Duration::from_secs(10);
+
+pub(crate) struct Sql {
+    database: Arc<Database>,
+    calls: Calls,
+    tickets: Tickets,
+    worker: Arc<Worker>,
+    this: Weak<Self>,
+    handle: Mutex<Weak<Handle>>,
+}
+
+/// What a program's queues and tickets hold. When the last is dropped, nothing more is claimed.
+pub(crate) struct Handle(pub Arc<Sql>);
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        self.0.worker.end();
+    }
+}
+
+impl Sql {
+    /// Makes the database the keeper of `memory`'s calls.
+    pub async fn open(
+        source: Arc<dyn Source>,
+        settings: StoreSettings,
+        memory: Arc<Memory>,
+    ) -> Result<Arc<Handle>, Error> {
+        let database = Arc::new(Database::open(source, &settings).await?);
+        let worker = Arc::new(Worker::new(database.clone(), settings, &memory)?);
+        let sql = Arc::new_cyclic(|this| Self {
+            database,
+            calls: Calls::start(&worker, memory.runtime()),
+            tickets: Tickets::start(&worker, memory.runtime()),
+            worker,
+            this: this.clone(),
+            handle: Mutex::default(),
+        });
+        memory.back_with(sql.clone());
+        let handle = sql.handle();
+        sql.worker.start(memory, &sql.tickets)?;
+        Ok(handle)
+    }
+
+    pub fn handle(&self) -> Arc<Handle> {
+        let mut shared = lock(&self.handle);
+        shared.upgrade().unwrap_or_else(|| {
+            let handle = Arc::new(Handle(self.this.upgrade().expect("a store is always shared")));
+            *shared = Arc::downgrade(&handle);
+            handle
+        })
+    }
+
+    /// Lets stored work start after a drain.
+    pub fn resume(&self) {
+        self.worker.wake();
+    }
+
+    /// Follows a drain, from just before its gate shuts to just after it opens.
+    pub fn follow_drain(&self, closes: bool) -> Drain<'_> {
+        if closes {
+            self.worker.end();
+        }
+        Drain(self)
+    }
+
+    pub async fn counts(&self) -> Result<Counts, Error> {
+        self.database.counts().await
+    }
+
+    pub async fn buried(&self, limit: usize) -> Result<Vec<BuriedCall>, Error> {
+        self.database.buried(limit).await
+    }
+
+    pub async fn kick(&self, id: JobId) -> Result<(), Error> {
+        self.database.kick(id).await?;
+        self.worker.tell_news();
+        Ok(())
+    }
+
+    pub async fn delete(&self, id: JobId) -> Result<(), Error> {
+        self.database.delete(id).await
+    }
+
+    pub async fn health(&self) -> Health {
+        let asked = SystemTime::now();
+        let cause = match tokio::time::timeout(HEALTH_LIMIT, self.database.backlog()).await {
+            Ok(Ok(health)) => return Health { outage: self.database.outage(), ..health },
+            Ok(Err(error)) => error.to_string(),
+            Err(_) => format!("{} gave no answer in {HEALTH_LIMIT:?}", self.database.dialect),
+        };
+        let since = self.database.outage().map_or(asked, |outage| outage.since.min(asked));
+        Health { outage: Some(Outage { since, cause }), ..Health::default() }
+    }
+}
+
+impl Backing for Sql {
+    fn origin(&self) -> u64 {
+        self.database.origin
+    }
+
+    fn settle(&self, lease: Lease, job: Job, verdict: Verdict) {
+        self.worker.settle(lease, &job, verdict);
+    }
+
+    fn slot_was_lent(&self) {
+        self.worker.room.notify_one();
+    }
+}
+
+/// The database's side of one drain.
+pub(crate) struct Drain<'a>(&'a Sql);
+
+impl Drain<'_> {
+    /// With the gate shut, resolves once every leased job has ended and every write so far is done.
+    pub async fn stored(&self) {
+        let Sql { worker, calls, .. } = self.0;
+        worker.changed.notify_waiters();
+        wait_for(&worker.changed, || worker.is_settled().then_some(())).await;
+        calls.flushed().await;
+    }
+
+    /// Resolves once the outcomes that there are so far are stored.
+    pub async fn outcomes_stored(&self) {
+        wait_for(&self.0.worker.changed, || (self.unstored() == 0).then_some(())).await;
+    }
+
+    pub fn unstored(&self) -> usize {
+        self.0.worker.unstored()
+    }
+
+    /// The drain is `Ok`.
+    pub fn put_to_sleep(&self) {
+        self.0.worker.sleep();
+    }
+}
+
+impl Drop for Drain<'_> {
+    fn drop(&mut self) {
+        self.0.worker.tell_news();
+        self.0.worker.changed.notify_waiters();
+    }
+}

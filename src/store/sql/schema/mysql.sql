@@ -1,0 +1,42 @@
+CREATE TABLE IF NOT EXISTS {prefix}jobs (
+    id          BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY,
+    priority    BIGINT NOT NULL,
+    due_at      BIGINT NOT NULL,
+    created_at  BIGINT NOT NULL,
+    attempts    BIGINT NOT NULL DEFAULT 0,
+    lease       BIGINT,
+    declined_at BIGINT,
+    state       SMALLINT NOT NULL,
+    lost_leases SMALLINT NOT NULL DEFAULT 0,
+    func        VARBINARY(200) NOT NULL,
+    tube        VARBINARY(200) NOT NULL,
+    arguments   LONGBLOB NOT NULL,
+    metadata    MEDIUMBLOB,
+    errors      MEDIUMBLOB,
+    INDEX {prefix}jobs_ready (state, func, tube, priority, id),
+    INDEX {prefix}jobs_timed (state, due_at, id)
+) ENGINE = InnoDB;
+
+CREATE TABLE IF NOT EXISTS {prefix}history (
+    id         BIGINT NOT NULL PRIMARY KEY,
+    priority   BIGINT NOT NULL,
+    created_at BIGINT NOT NULL,
+    ended_at   BIGINT NOT NULL,
+    attempts   BIGINT NOT NULL,
+    state      SMALLINT NOT NULL,
+    func       VARBINARY(200) NOT NULL,
+    tube       VARBINARY(200) NOT NULL,
+    arguments  LONGBLOB NOT NULL,
+    metadata   MEDIUMBLOB,
+    errors     MEDIUMBLOB,
+    result     LONGBLOB,
+    INDEX {prefix}history_ended (ended_at)
+) ENGINE = InnoDB;
+
+CREATE TABLE IF NOT EXISTS {prefix}meta (
+    id      SMALLINT NOT NULL PRIMARY KEY,
+    version BIGINT NOT NULL,
+    origin  BIGINT NOT NULL
+) ENGINE = InnoDB;
+INSERT IGNORE INTO {prefix}meta (id, version, origin)
+VALUES (1, 1, CAST(CONV(LEFT(SHA2(UUID(), 256), 15), 16, 10) AS SIGNED));

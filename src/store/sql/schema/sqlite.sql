@@ -1,0 +1,41 @@
+CREATE TABLE IF NOT EXISTS {prefix}jobs (
+    id          INTEGER PRIMARY KEY AUTOINCREMENT,
+    priority    INTEGER NOT NULL,
+    due_at      INTEGER NOT NULL,
+    created_at  INTEGER NOT NULL,
+    attempts    INTEGER NOT NULL DEFAULT 0,
+    lease       INTEGER,
+    declined_at INTEGER,
+    state       INTEGER NOT NULL,
+    lost_leases INTEGER NOT NULL DEFAULT 0,
+    func        TEXT NOT NULL,
+    tube        TEXT NOT NULL,
+    arguments   TEXT NOT NULL,
+    metadata    TEXT,
+    errors      TEXT
+);
+CREATE INDEX IF NOT EXISTS {prefix}jobs_ready ON {prefix}jobs (func, tube, priority) WHERE state = 1;
+CREATE INDEX IF NOT EXISTS {prefix}jobs_timed ON {prefix}jobs (state, due_at) WHERE state <> 1;
+
+CREATE TABLE IF NOT EXISTS {prefix}history (
+    id         INTEGER PRIMARY KEY,
+    priority   INTEGER NOT NULL,
+    created_at INTEGER NOT NULL,
+    ended_at   INTEGER NOT NULL,
+    attempts   INTEGER NOT NULL,
+    state      INTEGER NOT NULL,
+    func       TEXT NOT NULL,
+    tube       TEXT NOT NULL,
+    arguments  TEXT NOT NULL,
+    metadata   TEXT,
+    errors     TEXT,
+    result     TEXT
+);
+CREATE INDEX IF NOT EXISTS {prefix}history_ended ON {prefix}history (ended_at);
+
+CREATE TABLE IF NOT EXISTS {prefix}meta (
+    id      INTEGER PRIMARY KEY,
+    version INTEGER NOT NULL,
+    origin  INTEGER NOT NULL
+);
+INSERT OR IGNORE INTO {prefix}meta (id, version, origin) VALUES (1, 1, random());

@@ -1,0 +1,265 @@
+//! Statements as data, so that the same ones run on any connection, and again after a deadlock.
+//!
+//! Text reaches a database only as a bound value. What is written into a statement is our own SQL,
+//! the checked table prefix, and integers.
+
+use std::{borrow::Cow, fmt::Write, mem};
+
+use super::Dialect;
+
+/// In a statement's text, stands for the ids that the last picking statement gave.
+pub(super) const PICKED: &str = "{picked}";
+
+/// Statements for batches up to this size are worth keeping prepared.
+const MOST_REUSED_ROWS: usize = 256;
+
+#[derive(Clone, Debug)]
+pub enum Value<'a> {
+    Int(Option<i64>),
+    Text(Option<Cow<'a, str>>),
+    /// Only PostgreSQL has arrays.
+    Ints(Vec<Option<i64>>),
+    Texts(Vec<Option<&'a str>>),
+}
+
+/// One column of a [batch](Script::batch).
+pub(super) enum Column<'a> {
+    Ints(Vec<Option<i64>>),
+    Texts(Vec<Option<&'a str>>),
+}
+
+impl<'a> Column<'a> {
+    pub fn ints<I: Into<Option<i64>>>(values: impl Iterator<Item = I>) -> Self {
+        Self::Ints(values.map(Into::into).collect())
+    }
+
+    pub fn texts<T: Into<Option<&'a str>>>(values: impl Iterator<Item = T>) -> Self {
+        Self::Texts(values.map(Into::into).collect())
+    }
+
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Ints(values) => values.len(),
+            Self::Texts(values) => values.len(),
+        }
+    }
+
+    pub fn get(&self, row: usize) -> Value<'a> {
+        match self {
+            Self::Ints(values) => Value::Int(values[row]),
+            Self::Texts(values) => Value::Text(values[row].map(Cow::Borrowed)),
+        }
+    }
+
+    fn is_uniform(&self) -> bool {
+        match self {
+            Self::Ints(values) => values.iter().all(|value| *value == values[0]),
+            Self::Texts(values) => values.iter().all(|value| *value == values[0]),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Statement<'a> {
+    pub(super) text: String,
+    pub(super) values: Vec<Value<'a>>,
+    /// Sent as it is, with no preparing. It may hold several statements.
+    pub(super) is_plain: bool,
+    /// Its text will come again.
+    pub(super) is_reused: bool,
+    /// Its rows are the ids for [`PICKED`], and no part of the answer.
+    pub(super) picks: bool,
+}
+
+impl Statement<'_> {
+    pub(super) fn plain(text: impl Into<String>) -> Self {
+        Self { text: text.into(), is_plain: true, ..Self::default() }
+    }
+}
+
+/// Statements that take effect together or not at all.
+#[derive(Debug)]
+pub(super) struct Script<'a> {
+    pub dialect: Dialect,
+    pub statements: Vec<Statement<'a>>,
+    /// Whether it finds rows, so that its speed depends on a query plan.
+    pub searches: bool,
+    /// What the markers `$1`, `$2`, .. of the statement in the making stand for.
+    values: Vec<Value<'a>>,
+    is_one_of_a_kind: bool,
+}
+
+impl<'a> Script<'a> {
+    pub fn new(dialect: Dialect) -> Self {
+        let (statements, values) = (Vec::new(), Vec::new());
+        Self { dialect, statements, searches: true, values, is_one_of_a_kind: false }
+    }
+
+    /// Gives the marker to write into the next statement.
+    pub fn bind(&mut self, value: Value<'a>) -> String {
+        let mut marker = String::new();
+        self.write_bound(&mut marker, value);
+        marker
+    }
+
+    pub fn write_bound(&mut self, text: &mut String, value: Value<'a>) {
+        self.values.push(value);
+        let _ = write!(text, "${}", self.values.len());
+    }
+
+    pub fn int(&mut self, value: i64) -> String {
+        self.bind(Value::Int(Some(value)))
+    }
+
+    /// Like [`int`](Self::int), but spares MySQL from preparing a statement that has no text.
+    pub fn number(&mut self, value: i64) -> String {
+        if self.dialect == Dialect::MySql { value.to_string() } else { self.int(value) }
+    }
+
+    pub fn limit(&mut self, rows: usize) -> String {
+        self.int(rows.try_into().unwrap_or(i64::MAX))
+    }
+
+    pub fn text(&mut self, value: impl Into<Cow<'a, str>>) -> String {
+        self.bind(Value::Text(Some(value.into())))
+    }
+
+    /// Says that the next statement's text depends on a count of `rows`.
+    pub fn note_rows(&mut self, rows: usize) {
+        self.is_one_of_a_kind |= rows > MOST_REUSED_ROWS;
+    }
+
+    /// Adds a statement, with the values that were bound since the last.
+    pub fn push(&mut self, text: String) {
+        let values = mem::take(&mut self.values);
+        let is_reused = !mem::take(&mut self.is_one_of_a_kind) && !text.contains(PICKED);
+        let (text, values) = match self.dialect {
+            Dialect::Postgres => (text, values),
+            Dialect::Sqlite | Dialect::MySql => by_position(&text, &values),
+        };
+        let is_plain = self.dialect == Dialect::MySql && values.is_empty();
+        self.statements.push(Statement { text, values, is_plain, is_reused, picks: false });
+    }
+
+    /// A table named `batch`, with at least one row. Columns with one value throughout, as most
+    /// have, are sent once.
+    pub fn batch<const N: usize>(&mut self, columns: [(&str, Column<'a>); N]) -> String {
+        let rows = columns[0].1.len();
+        let (mut selected, mut varied) = (Vec::new(), Vec::new());
+        for (index, (name, column)) in columns.into_iter().enumerate() {
+            // The first column carries the number of rows.
+            if column.is_uniform() && (index > 0 || rows == 1) {
+                selected.push(format!("{} AS {name}", self.bind(column.get(0))));
+            } else {
+                varied.push(column);
+                selected.push(format!("column{} AS {name}", varied.len()));
+            }
+        }
+        let from = if varied.is_empty() { String::new() } else { self.rows_of(varied, rows) };
+        format!("(SELECT {}{from}) AS batch", selected.join(", "))
+    }
+
+    fn rows_of(&mut self, columns: Vec<Column<'a>>, rows: usize) -> String {
+        if self.dialect == Dialect::Postgres {
+            let names: Vec<_> = (1..=columns.len()).map(|n| format!("column{n}")).collect();
+            let arrays = columns.into_iter().map(|column| match column {
+                Column::Ints(values) => self.bind(Value::Ints(values)),
+                Column::Texts(values) => self.bind(Value::Texts(values)),
+            });
+            let arrays = arrays.collect::<Vec<_>>().join(", ");
+            return format!(" FROM unnest({arrays}) AS listed ({})", names.join(", "));
+        }
+        if let [Column::Ints(values)] = &columns[..] {
+            let list = self.text(serde_json::json!(values).to_string());
+            return match self.dialect {
+                Dialect::MySql => format!(
+                    " FROM JSON_TABLE(CONVERT({list} USING utf8mb4), '$[*]' \
+                     COLUMNS (column1 BIGINT PATH '$')) AS listed"
+                ),
+                _ => format!(" FROM (SELECT value AS column1 FROM json_each({list}))"),
+            };
+        }
+        self.note_rows(rows);
+        let (first, between, last) = match self.dialect {
+            Dialect::MySql => (" FROM (SELECT ", " UNION ALL SELECT ", ") AS listed"),
+            _ => (" FROM (VALUES (", "), (", "))"),
+        };
+        let mut text = String::new();
+        for row in 0..rows {
+            text += if row == 0 { first } else { between };
+            for (index, column) in columns.iter().enumerate() {
+                text += if index == 0 { "" } else { ", " };
+                self.write_bound(&mut text, column.get(row));
+                if row == 0 && self.dialect == Dialect::MySql {
+                    let _ = write!(text, " AS column{}", index + 1);
+                }
+            }
+        }
+        text + last
+    }
+
+    /// Changes the rows of `table` whose ids `picker` selects and locks, and gives their `returned`
+    /// columns. `change` gives the statement up to its `WHERE`.
+    pub fn change_picked(
+        &mut self,
+        table: &str,
+        picker: String,
+        change: impl FnOnce(&mut Self, &str) -> String,
+        returned: Option<&str>,
+    ) {
+        let among = match self.dialect {
+            Dialect::Postgres => format!("= ANY(ARRAY({picker}))"),
+            Dialect::Sqlite => format!("IN ({picker})"),
+            // MySQL can neither change a table that a subquery reads, nor return what it changed.
+            Dialect::MySql => {
+                self.push(picker);
+                self.statements.last_mut().into_iter().for_each(|last| last.picks = true);
+                let change = change(self, table);
+                self.push(format!("{change} WHERE id IN ({PICKED})"));
+                if let Some(columns) = returned {
+                    self.push(format!("SELECT {columns} FROM {table} WHERE id IN ({PICKED})"));
+                }
+                return;
+            }
+        };
+        let returning = returned.map(|columns| format!("RETURNING {columns}")).unwrap_or_default();
+        let change = change(self, table);
+        self.push(format!("{change} WHERE id {among} {returning}"));
+    }
+}
+
+/// Turns each `$n` into a `?`, with the values in that order.
+fn by_position<'a>(text: &str, values: &[Value<'a>]) -> (String, Vec<Value<'a>>) {
+    let mut pieces = text.split('$');
+    let mut plain = String::with_capacity(text.len());
+    plain.extend(pieces.next());
+    let mut ordered = Vec::with_capacity(values.len());
+    for piece in pieces {
+        let (digits, rest) = piece.split_at(piece.bytes().take_while(u8::is_ascii_digit).count());
+        match digits.parse::<usize>() {
+            Ok(number) => {
+                ordered.push(values[number - 1].clone());
+                plain.push('?');
+            }
+            Err(_) => plain.push('$'),
+        }
+        plain += rest;
+    }
+    (plain, ordered)
+}
+
+/// Splits `items` into runs of at most `most` items and about `bytes` bytes, but at least one item.
+pub(super) fn runs_of<T>(
+    mut items: &[T],
+    (most, bytes): (usize, usize),
+    size: impl Fn(&T) -> usize,
+) -> impl Iterator<Item = &[T]> {
+    std::iter::from_fn(move || {
+        let mut total = 0;
+        let fitting = items.iter().take(most).take_while(|item| {
+            total += size(item);
+            total <= bytes
+        });
+        items.split_off(..fitting.count().max(1))
+    })
+}

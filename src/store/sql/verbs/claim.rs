@@ -1,0 +1,184 @@
+//! Finds ready jobs, and leases them.
+//!
+//! The ready jobs of one function in one tube form a line, which is a range of one index. A worker
+//! seeks from line to line, so jobs that are not for it cost one step however many they are.
+
+use std::time::Duration;
+
+use super::{State, decode_errors, duration};
+use crate::{
+    error::Error,
+    job::{Lease, life::History},
+    store::sql::{database::Database, script::Script},
+};
+
+/// Keeps the number of distinct statements, and the cost of planning each, small.
+const LINES_A_STATEMENT: usize = 32;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(in crate::store::sql) struct Line {
+    pub function: String,
+    pub tube: String,
+}
+
+/// A priority and an id: the order in which ready jobs start.
+pub(in crate::store::sql) type Place = (i64, i64);
+
+/// The first `count` jobs of a line, from a place on.
+#[derive(Clone, Copy, Debug)]
+pub(in crate::store::sql) struct Stretch<'a> {
+    pub line: &'a Line,
+    pub from: Place,
+    pub count: usize,
+}
+
+#[derive(Debug, Default)]
+pub(in crate::store::sql) struct Sighting {
+    /// For each line that was asked for, the first job at or after it, if there is one.
+    pub firsts: Vec<Option<(Line, Place)>>,
+    pub next_due: Option<Duration>,
+    pub next_expiry: Option<Duration>,
+}
+
+/// A leased job, as it is stored.
+pub(in crate::store::sql) struct Claimed {
+    pub lease: Lease,
+    pub line: Line,
+    pub priority: i64,
+    pub arguments: Vec<u8>,
+    pub metadata: Vec<u8>,
+    pub history: History,
+    pub lost_leases: i64,
+    /// How long ago a worker first found an argument that it did not know.
+    pub declined_for: Duration,
+}
+
+impl Database {
+    pub async fn sight(&self, starts: &[Line]) -> Result<Sighting, Error> {
+        let mut sighting = Sighting { firsts: vec![None; starts.len()], ..Sighting::default() };
+        for (chunk, starts) in starts.chunks(LINES_A_STATEMENT).enumerate() {
+            let mut script = self.script();
+            let seeks = starts.iter().map(|start| {
+                let bound = [script.text(&start.function), script.text(&start.tube)];
+                format!(
+                    "SELECT func, tube, priority, id FROM {} AND {} \
+                     ORDER BY func, tube, priority, id LIMIT 1",
+                    self.ready(),
+                    self.dialect.at_least(["func", "tube"], bound),
+                )
+            });
+            let seeks = union(seeks, true);
+            let [due, expiry] = [State::Waiting, State::Running].map(|state| {
+                let (jobs, now) = (self.timed(state), self.dialect.now());
+                format!("(SELECT due_at FROM {jobs} ORDER BY due_at LIMIT 1) - {now}")
+            });
+            script.push(format!("{seeks} UNION ALL SELECT -1, NULL, NULL, {due}, {expiry}"));
+
+            let rows = self.read(&self.claims.run(&script).await?, |row| {
+                let line = Line { function: row.text(1)?, tube: row.text(2)? };
+                Ok((usize::try_from(row.int(0)?), line, row.maybe_int(3)?, row.maybe_int(4)?))
+            })?;
+            for (seek, line, a, b) in rows {
+                match seek {
+                    Ok(seek) => {
+                        let first = a.zip(b).map(|place| (line, place));
+                        sighting.firsts[chunk * LINES_A_STATEMENT + seek] = first;
+                    }
+                    Err(_) => {
+                        (sighting.next_due, sighting.next_expiry) =
+                            (a.map(duration), b.map(duration));
+                    }
+                }
+            }
+        }
+        Ok(sighting)
+    }
+
+    /// The places in each stretch.
+    pub async fn peek(&self, stretches: &[Stretch<'_>]) -> Result<Vec<Vec<Place>>, Error> {
+        let mut places = vec![Vec::new(); stretches.len()];
+        let chunks = stretches.chunks(LINES_A_STATEMENT).zip(places.chunks_mut(LINES_A_STATEMENT));
+        for (stretches, places) in chunks {
+            let mut script = self.script();
+            let selects = stretches.iter().map(|one| self.select(&mut script, "priority, id", one));
+            let text = union(selects, true);
+            script.push(text);
+            let answer = self.claims.run(&script).await?;
+            for (index, place) in
+                self.read(&answer, |row| Ok((row.int(0)?, (row.int(1)?, row.int(2)?))))?
+            {
+                places[index as usize].push(place);
+            }
+        }
+        Ok(places)
+    }
+
+    /// Leases the jobs in each stretch, or those behind any that another worker is taking.
+    pub async fn claim(
+        &self,
+        stretches: &[Stretch<'_>],
+        token: i64,
+        lease: Duration,
+    ) -> Result<Vec<Claimed>, Error> {
+        let (mut script, now) = (self.script(), self.dialect.now());
+        let returned = format!(
+            "id, func, tube, priority, arguments, metadata, attempts, errors, lost_leases, \
+             {now} - declined_at"
+        );
+        for stretches in stretches.chunks(LINES_A_STATEMENT) {
+            let selects = stretches.iter().map(|stretch| {
+                format!(
+                    "{} {}",
+                    self.select(&mut script, "id", stretch),
+                    self.dialect.skip_locked()
+                )
+            });
+            let picker = union(selects, false);
+            let change = |script: &mut Script<'_>, jobs: &str| {
+                let (token, lease) = (script.number(token), script.number(self.delay(lease)));
+                let running = State::Running;
+                format!(
+                    "UPDATE {jobs} SET state = {running}, lease = {token}, due_at = {now} + {lease}"
+                )
+            };
+            script.change_picked(&self.jobs, picker, change, Some(&returned));
+        }
+        let mut claimed = self.read(&self.claims.run(&script).await?, |row| {
+            let attempts = row.int(6)?.try_into().unwrap_or_default();
+            Ok(Claimed {
+                lease: Lease { job: row.int(0)?, token },
+                line: Line { function: row.text(1)?, tube: row.text(2)? },
+                priority: row.int(3)?,
+                arguments: row.bytes(4)?.to_vec(),
+                metadata: row.bytes(5)?.to_vec(),
+                history: History { attempts, errors: decode_errors(row.bytes(7)?) },
+                lost_leases: row.int(8)?,
+                declined_for: duration(row.int(9)?),
+            })
+        })?;
+        claimed.sort_unstable_by_key(|job| (job.priority, job.lease.job));
+        Ok(claimed)
+    }
+
+    pub(super) fn in_line<'a>(&self, script: &mut Script<'a>, line: &'a Line) -> String {
+        let (function, tube) = (script.text(&line.function), script.text(&line.tube));
+        format!("{} AND func = {function} AND tube = {tube}", self.ready())
+    }
+
+    fn select<'a>(&self, script: &mut Script<'a>, columns: &str, stretch: &Stretch<'a>) -> String {
+        let jobs = self.in_line(script, stretch.line);
+        let from = [script.int(stretch.from.0), script.int(stretch.from.1)];
+        let from = self.dialect.at_least(["priority", "id"], from);
+        let count = script.limit(stretch.count);
+        format!("SELECT {columns} FROM {jobs} AND {from} ORDER BY priority, id LIMIT {count}")
+    }
+}
+
+/// The rows of all `selects`. With `is_numbered`, each begins with the index of its own.
+fn union(selects: impl Iterator<Item = String>, is_numbered: bool) -> String {
+    let arms = selects.enumerate().map(|(index, select)| {
+        let number = if is_numbered { format!("{index}, ") } else { String::new() };
+        format!("SELECT {number}arm.* FROM ({select}) AS arm")
+    });
+    arms.collect::<Vec<_>>().join(" UNION ALL ")
+}

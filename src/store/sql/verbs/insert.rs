@@ -1,0 +1,202 @@
+//! Stores new jobs.
+
+use std::{
+    borrow::Cow,
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
+
+use super::{State, UNSET_PRIORITY, UNSET_TUBE, encode_errors, micros};
+use crate::{
+    error::{Error, ErrorKind},
+    job::{Options, life::History},
+    registry::{Job, Spec},
+    store::sql::{
+        Dialect,
+        database::Database,
+        driver::Answer,
+        script::{Column, Script, runs_of},
+    },
+};
+
+const COLUMNS: &str =
+    "arguments, func, tube, priority, state, lease, attempts, metadata, errors, created_at, due_at";
+
+/// A call, encoded.
+pub(crate) struct NewJob {
+    pub(crate) function: Name,
+    pub(in crate::store::sql) arguments: String,
+    pub(in crate::store::sql) options: Options,
+    pub(in crate::store::sql) history: History,
+    pub(in crate::store::sql) due: Due,
+    metadata: Option<String>,
+    errors: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Name {
+    Linked(&'static Spec),
+    Unlinked(Arc<str>),
+}
+
+impl Name {
+    pub fn as_str(&self) -> &str {
+        match self {
+            Self::Linked(spec) => spec.name,
+            Self::Unlinked(name) => name,
+        }
+    }
+}
+
+/// By the database's clock.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Due {
+    After(Duration),
+    At(SystemTime),
+}
+
+impl NewJob {
+    pub fn of(job: &Job, options: &Options, due: Due) -> Result<Self, Error> {
+        let mut new = Self::new(Name::Linked(job.spec()), job.encode()?, options, due);
+        new.history = job.history();
+        new.errors = encode_errors(&new.history.errors);
+        Ok(new)
+    }
+
+    pub fn new(function: Name, arguments: String, options: &Options, due: Due) -> Self {
+        let metadata = Some(&options.metadata).filter(|metadata| !metadata.is_empty());
+        let metadata = metadata.map(|metadata| serde_json::json!(metadata).to_string());
+        let (options, history) = (options.clone(), History::default());
+        Self { function, arguments, options, history, due, metadata, errors: None }
+    }
+
+    pub(in crate::store::sql) fn spec(&self) -> Option<&'static Spec> {
+        match self.function {
+            Name::Linked(spec) => Some(spec),
+            Name::Unlinked(_) => None,
+        }
+    }
+
+    pub(in crate::store::sql) fn tube(&self) -> &str {
+        let of_function = || self.spec().map_or(UNSET_TUBE, |spec| spec.tube);
+        self.options.tube.as_deref().unwrap_or_else(of_function)
+    }
+
+    fn priority(&self) -> i64 {
+        let priority = self.options.priority.or(self.spec().map(|spec| spec.priority));
+        priority.map_or(UNSET_PRIORITY, i64::from)
+    }
+
+    pub(in crate::store::sql) fn is_due(&self) -> bool {
+        self.due == Due::After(Duration::ZERO)
+    }
+
+    fn size(&self) -> usize {
+        let texts = [Some(&self.arguments), self.metadata.as_ref(), self.errors.as_ref()];
+        512 + texts.into_iter().flatten().map(String::len).sum::<usize>()
+    }
+}
+
+/// A job to insert, and if this worker runs it at once, the token and length of its lease.
+pub(in crate::store::sql) type Insertion<'a> = (&'a NewJob, Option<(i64, Duration)>);
+
+impl Database {
+    pub fn check_size(&self, job: &NewJob) -> Result<(), Error> {
+        self.check_bytes("arguments", job.function.as_str(), job.size())
+    }
+
+    pub fn check_bytes(&self, part: &str, function: &str, bytes: usize) -> Result<(), Error> {
+        if bytes <= self.max_bytes {
+            return Ok(());
+        }
+        let message = format!(
+            "the {part} of `{function}` would take {bytes} bytes, and the server takes {}; raise \
+             its `max_allowed_packet`",
+            self.max_bytes,
+        );
+        Err(Error::new(ErrorKind::TooLarge, message))
+    }
+
+    /// With `announces`, PostgreSQL tells listening workers at the commit.
+    pub fn insert<'a>(&self, jobs: &[Insertion<'a>], announces: bool) -> Script<'a> {
+        let mut script = self.script();
+        script.searches = false;
+        for run in runs_of(jobs, self.statement_size(), |(job, _)| job.size()) {
+            let rows = self.rows_to_insert(&mut script, run);
+            let insert = format!("INSERT INTO {} ({COLUMNS}) {rows}", self.jobs);
+            script.push(match self.dialect {
+                Dialect::Postgres if announces => {
+                    format!("{insert} RETURNING id, (SELECT pg_notify('{}', ''))", self.jobs)
+                }
+                Dialect::Postgres => format!("{insert} RETURNING id"),
+                Dialect::Sqlite | Dialect::MySql => insert,
+            });
+        }
+        if self.dialect == Dialect::MySql && jobs.len() > 1 {
+            script.push("SELECT CAST(@@auto_increment_increment AS SIGNED)".to_owned());
+        }
+        script
+    }
+
+    fn rows_to_insert<'a>(&self, script: &mut Script<'a>, jobs: &[Insertion<'a>]) -> String {
+        let each = || jobs.iter().map(|(job, _)| *job);
+        let state = |(job, lease): &Insertion<'_>| match lease {
+            Some(_) => State::Running,
+            None if job.is_due() => State::Ready,
+            None => State::Waiting,
+        };
+        let delay = |(job, lease): &Insertion<'_>| match (lease, job.due) {
+            (&Some((_, delay)), _) | (None, Due::After(delay)) => self.delay(delay),
+            (None, Due::At(_)) => 0,
+        };
+        let not_before = |job: &NewJob| match job.due {
+            Due::At(time) => {
+                micros(time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default())
+            }
+            Due::After(_) => 0,
+        };
+        let columns = [
+            ("arguments", Column::texts(each().map(|job| job.arguments.as_str()))),
+            ("func", Column::texts(each().map(|job| job.function.as_str()))),
+            ("tube", Column::texts(each().map(NewJob::tube))),
+            ("priority", Column::ints(each().map(NewJob::priority))),
+            ("state", Column::ints(jobs.iter().map(|job| state(job) as i64))),
+            ("lease", Column::ints(jobs.iter().map(|(_, lease)| lease.map(|lease| lease.0)))),
+            ("attempts", Column::ints(each().map(|job| i64::from(job.history.attempts)))),
+            ("metadata", Column::texts(each().map(|job| job.metadata.as_deref()))),
+            ("errors", Column::texts(each().map(|job| job.errors.as_deref()))),
+            ("delay", Column::ints(jobs.iter().map(delay))),
+            ("not_before", Column::ints(each().map(not_before))),
+        ];
+        let (now, greatest) = (self.dialect.now(), self.dialect.greatest());
+        let row = |[stored @ .., delay, not_before]: [Cow<'_, str>; 11]| {
+            format!("{}, {now}, {greatest}({now} + {delay}, {not_before})", stored.join(", "))
+        };
+        // MySQL gives evenly spaced ids only to rows that it can count beforehand.
+        if jobs.len() > 1 && self.dialect != Dialect::MySql {
+            let selected = row(columns.each_ref().map(|(name, _)| Cow::Borrowed(*name)));
+            return format!("SELECT {selected} FROM {}", script.batch(columns));
+        }
+        script.note_rows(jobs.len());
+        let rows = (0..jobs.len()).map(|index| {
+            row(columns.each_ref().map(|(_, column)| script.bind(column.get(index)).into()))
+        });
+        format!("VALUES ({})", rows.collect::<Vec<_>>().join("), ("))
+    }
+
+    /// In the order of the jobs.
+    pub fn inserted_ids(&self, answer: &Answer) -> Result<Vec<i64>, Error> {
+        let mut numbers = self.read(answer, |row| row.int(0))?;
+        if self.dialect == Dialect::Postgres {
+            numbers.sort_unstable();
+            return Ok(numbers);
+        }
+        let step = numbers.pop().unwrap_or(1);
+        let runs = answer.effects.iter().flat_map(|effect| {
+            let count = effect.changed.cast_signed();
+            let earlier = if self.dialect == Dialect::Sqlite { count - 1 } else { 0 };
+            (0..count).map(move |index| effect.inserted_id - earlier + index * step)
+        });
+        Ok(runs.collect())
+    }
+}

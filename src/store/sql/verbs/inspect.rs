@@ -1,0 +1,126 @@
+//! Looks at stored jobs, and moves buried ones.
+
+use std::{collections::HashMap, time::Duration};
+
+use super::{State, decode_errors, duration};
+use crate::{
+    error::Error,
+    job::{BuriedCall, Counts, Health, JobId, not_buried},
+    registry::{self, Outcome, Output},
+    store::sql::{database::Database, script::Column},
+};
+
+impl Database {
+    pub async fn counts(&self) -> Result<Counts, Error> {
+        let (mut script, now) = (self.script(), self.dialect.now());
+        let waiting = self.timed(State::Waiting);
+        let sets = [
+            format!("{waiting} AND due_at > {now}"),
+            format!("{waiting} AND due_at <= {now}"),
+            self.ready(),
+            self.timed(State::Running),
+            self.timed(State::Buried),
+        ];
+        let counts = sets.map(|jobs| format!("(SELECT COUNT(*) FROM {jobs})"));
+        script.push(format!("SELECT {}", counts.join(", ")));
+        let mut rows = self.read(&self.reads.run(&script).await?, |row| {
+            let count = |column| row.int(column).map(i64::cast_unsigned);
+            let ready = count(1)? + count(2)?;
+            Ok(Counts { waiting: count(0)?, ready, running: count(3)?, buried: count(4)? })
+        })?;
+        Ok(rows.pop().unwrap_or_default())
+    }
+
+    /// All of [`Health`] but the outage. It reads every unfinished job.
+    pub async fn backlog(&self) -> Result<Health, Error> {
+        let (mut script, now) = (self.script(), self.dialect.now());
+        let (jobs, waiting, ready) = (&self.jobs, State::Waiting, State::Ready);
+        script.push(format!(
+            "SELECT func, COUNT(*), COUNT(declined_at), \
+             {now} - MIN(CASE WHEN due_at <= {now} THEN due_at END) \
+             FROM {jobs} WHERE state + 0 IN ({waiting}, {ready}) GROUP BY func"
+        ));
+        let functions = self.read(&self.reads.run(&script).await?, |row| {
+            let counts = [row.int(1)?, row.int(2)?].map(i64::cast_unsigned);
+            Ok((row.text(0)?, counts, row.maybe_int(3)?.map(duration)))
+        })?;
+        let mut health = Health::default();
+        for (function, [all, declined], age) in functions {
+            health.oldest_ready = Option::<Duration>::max(health.oldest_ready, age);
+            if !registry::functions()?.contains_key(function.as_str()) {
+                health.unknown_functions.insert(function, all);
+            } else if declined > 0 {
+                health.unknown_arguments.insert(function, declined);
+            }
+        }
+        Ok(health)
+    }
+
+    pub async fn buried(&self, limit: usize) -> Result<Vec<BuriedCall>, Error> {
+        let mut script = self.script();
+        let (jobs, limit) = (self.timed(State::Buried), script.limit(limit));
+        script.push(format!(
+            "SELECT id, func, attempts, errors FROM {jobs} ORDER BY due_at, id LIMIT {limit}"
+        ));
+        self.read(&self.reads.run(&script).await?, |row| {
+            Ok(BuriedCall {
+                id: self.id_of(row.int(0)?),
+                function: row.text(1)?,
+                attempts: row.int(2)?.try_into().unwrap_or_default(),
+                errors: decode_errors(row.bytes(3)?),
+            })
+        })
+    }
+
+    pub async fn kick(&self, id: JobId) -> Result<(), Error> {
+        let (jobs, ready, now) = (&self.jobs, State::Ready, self.dialect.now());
+        let kick = format!("UPDATE {jobs} SET state = {ready}, due_at = {now}, attempts = 0");
+        self.change_buried(id, kick).await
+    }
+
+    pub async fn delete(&self, id: JobId) -> Result<(), Error> {
+        self.change_buried(id, format!("DELETE FROM {}", self.jobs)).await
+    }
+
+    async fn change_buried(&self, id: JobId, change: String) -> Result<(), Error> {
+        let mut script = self.script();
+        let serial = script.int(id.serial.cast_signed());
+        // The sum keeps a planner from the index of states.
+        script.push(format!("{change} WHERE id = {serial} AND state + 0 = {}", State::Buried));
+        let is_changed = id.origin == self.origin && self.calls.run(&script).await?.changed() > 0;
+        if is_changed { Ok(()) } else { Err(not_buried(id)) }
+    }
+
+    /// How these jobs ended. Those that are still under way are left out.
+    pub async fn outcomes(&self, ids: &[i64]) -> Result<HashMap<i64, Outcome>, Error> {
+        const BURIED: i64 = State::Buried as i64;
+        const FINISHED: i64 = State::Finished as i64;
+        let mut script = self.script();
+        let batch = script.batch([("id", Column::ints(ids.iter().copied()))]);
+        // One statement, so that a job on its way to the history is seen in one table or the other.
+        script.push(format!(
+            "SELECT job.id, job.state, CASE job.state WHEN {BURIED} THEN job.errors END FROM {} \
+             UNION ALL SELECT job.id, job.state, job.result FROM {}",
+            self.dialect.join_by_id(&batch, &self.jobs),
+            self.dialect.join_by_id(&batch, &self.history),
+        ));
+        let found = self.read(&self.reads.run(&script).await?, |row| {
+            let outcome = match row.int(1)? {
+                BURIED => {
+                    Some(Outcome::Buried(decode_errors(row.bytes(2)?).pop().unwrap_or_default()))
+                }
+                FINISHED => Some(Outcome::Finished(Output::Json(row.text(2)?))),
+                _ => None,
+            };
+            Ok((row.int(0)?, outcome))
+        })?;
+        let mut outcomes: HashMap<_, _> = ids.iter().map(|&id| (id, Outcome::Gone)).collect();
+        for (id, outcome) in found {
+            match outcome {
+                Some(outcome) => outcomes.insert(id, outcome),
+                None => outcomes.remove(&id),
+            };
+        }
+        Ok(outcomes)
+    }
+}

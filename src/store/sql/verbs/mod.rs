@@ -1,0 +1,95 @@
+//! What the store asks of a database, each written once for all three. Times are microseconds.
+
+pub(super) mod claim;
+pub(super) mod insert;
+pub(super) mod inspect;
+pub(super) mod settle;
+pub(super) mod upkeep;
+
+use std::{fmt, time::Duration};
+
+use super::{
+    database::Database,
+    driver::{Answer, Row, explain},
+    script::{Column, Script},
+};
+use crate::{error::Error, job::Lease};
+
+/// The `state` column.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum State {
+    Waiting = 0,
+    Ready = 1,
+    Running = 2,
+    Buried = 3,
+    Finished = 4,
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (*self as i64).fmt(f)
+    }
+}
+
+/// What a producer stores for an option that it leaves to the worker.
+pub(super) const UNSET_TUBE: &str = "";
+pub(super) const UNSET_PRIORITY: i64 = -1;
+
+/// Rounded up, and capped so that adding it to the time cannot overflow.
+pub(super) fn micros(duration: Duration) -> i64 {
+    duration.as_nanos().div_ceil(1000).min(i64::MAX as u128 / 2) as i64
+}
+
+pub(super) fn duration(micros: i64) -> Duration {
+    Duration::from_micros(micros.max(0).cast_unsigned())
+}
+
+/// The `errors` column.
+fn encode_errors(errors: &[String]) -> Option<String> {
+    (!errors.is_empty()).then(|| serde_json::json!(errors).to_string())
+}
+
+fn decode_errors(json: &[u8]) -> Vec<String> {
+    if json.is_empty() { Vec::new() } else { serde_json::from_slice(json).unwrap_or_default() }
+}
+
+impl Database {
+    /// The jobs in `state`, which is not `Ready`, by way of the index that orders them by `due_at`.
+    fn timed(&self, state: State) -> String {
+        // SQLite uses a partial index only if the query repeats its condition.
+        let (jobs, ready) = (self.dialect.through(&self.jobs, "timed"), State::Ready);
+        format!("{jobs} WHERE state <> {ready} AND state = {state}")
+    }
+
+    /// The ready jobs, by way of the index that orders them by function, tube, priority and id.
+    fn ready(&self) -> String {
+        format!("{} WHERE state = {}", self.dialect.through(&self.jobs, "ready"), State::Ready)
+    }
+
+    /// A delay that is sure not to end early.
+    fn delay(&self, delay: Duration) -> i64 {
+        if delay.is_zero() { 0 } else { micros(delay) + self.dialect.clock_step() }
+    }
+
+    /// The jobs, as `job`, that are still under these leases.
+    fn held_under(&self, script: &mut Script<'_>, leases: &[Lease]) -> String {
+        let batch = script.batch(lease_columns(leases.iter().copied()));
+        format!("{} AND job.lease = batch.lease", self.dialect.join_by_id(&batch, &self.jobs))
+    }
+
+    fn read<T>(
+        &self,
+        answer: &Answer,
+        read: impl Fn(&dyn Row) -> sqlx::Result<T>,
+    ) -> Result<Vec<T>, Error> {
+        let rows = answer.rows.iter().map(|row| read(&**row));
+        rows.collect::<Result<_, _>>().map_err(|error| explain(self.dialect, error))
+    }
+}
+
+fn lease_columns<'a>(leases: impl Iterator<Item = Lease> + Clone) -> [(&'a str, Column<'a>); 2] {
+    [
+        ("id", Column::ints(leases.clone().map(|lease| lease.job))),
+        ("lease", Column::ints(leases.map(|lease| lease.token))),
+    ]
+}

@@ -1,0 +1,145 @@
+//! Stores how attempts ended. Every write here is fenced: it needs the job's current lease.
+
+use std::time::Duration;
+
+use super::{State, encode_errors, lease_columns};
+use crate::{
+    job::{Lease, life::History},
+    store::sql::{
+        Dialect,
+        database::Database,
+        script::{Column, Script},
+    },
+};
+
+/// A job that goes back among the unfinished.
+#[derive(Debug)]
+pub(in crate::store::sql) struct Return {
+    state: State,
+    delay: Duration,
+    /// Set when a worker has dealt with the job and lived, which also forgives its lost leases.
+    attempts: Option<u32>,
+    errors: Option<String>,
+    is_declined: bool,
+    /// What a buried job's tickets say.
+    pub burial: Option<String>,
+}
+
+impl Return {
+    pub const AS_IT_WAS: Self = Self::postponed(Duration::ZERO);
+
+    pub const fn postponed(delay: Duration) -> Self {
+        let state = if delay.is_zero() { State::Ready } else { State::Waiting };
+        Self { state, delay, attempts: None, errors: None, is_declined: false, burial: None }
+    }
+
+    pub fn declined(delay: Duration) -> Self {
+        Self { is_declined: true, ..Self::postponed(delay) }
+    }
+
+    pub fn after_attempt(delay: Duration, history: &History) -> Self {
+        let errors = encode_errors(&history.errors);
+        Self { attempts: Some(history.attempts), errors, ..Self::postponed(delay) }
+    }
+
+    pub fn buried(error: String, history: &History) -> Self {
+        let kept = Self::after_attempt(Duration::ZERO, history);
+        Self { state: State::Buried, burial: Some(error), ..kept }
+    }
+
+    pub fn is_buried(&self) -> bool {
+        self.state == State::Buried
+    }
+
+    pub fn size(&self) -> usize {
+        self.errors.as_ref().map_or(0, String::len)
+    }
+}
+
+impl Database {
+    /// Moves jobs to the history with their results. The first statement changes a row for each.
+    pub fn finish<'a>(&self, results: &[(Lease, &'a str)]) -> Script<'a> {
+        const KEPT: [&str; 9] = [
+            "id",
+            "priority",
+            "created_at",
+            "attempts",
+            "func",
+            "tube",
+            "arguments",
+            "metadata",
+            "errors",
+        ];
+        let (mut script, Self { jobs, history, dialect, .. }) = (self.script(), self);
+        let [id, lease] = lease_columns(results.iter().map(|(lease, _)| *lease));
+        let result = ("result", Column::texts(results.iter().map(|(_, result)| *result)));
+        let batch = script.batch([id, lease, result]);
+        let insert =
+            format!("INSERT INTO {history} ({}, result, state, ended_at)", KEPT.join(", "));
+        let kept = format!("job.{}, batch.result", KEPT.join(", job."));
+        let ending = format!("{}, {}", State::Finished, dialect.now());
+
+        if *dialect == Dialect::Postgres {
+            script.push(format!(
+                "WITH ended AS (DELETE FROM {jobs} AS job USING {batch} \
+                 WHERE job.id = batch.id AND job.lease = batch.lease RETURNING {kept}) \
+                 {insert} SELECT *, {ending} FROM ended"
+            ));
+            return script;
+        }
+        let joined = dialect.join_by_id(&batch, jobs);
+        // The lock keeps the lease from being lost between the two statements.
+        let lock = if *dialect == Dialect::MySql { "FOR UPDATE" } else { "" };
+        script.push(format!(
+            "{insert} SELECT {kept}, {ending} FROM {joined} WHERE job.lease = batch.lease {lock}"
+        ));
+        let leases: Vec<_> = results.iter().map(|(lease, _)| *lease).collect();
+        let held = self.held_under(&mut script, &leases);
+        script.push(match dialect {
+            Dialect::MySql => format!("DELETE job FROM {held}"),
+            _ => format!("DELETE FROM {jobs} WHERE id IN (SELECT job.id FROM {held})"),
+        });
+        script
+    }
+
+    pub fn give_back<'a>(&self, returns: &[(Lease, &'a Return)]) -> Script<'a> {
+        let (mut script, now) = (self.script(), self.dialect.now());
+        let each = || returns.iter().map(|(_, one)| *one);
+        let [id, lease] = lease_columns(returns.iter().map(|(lease, _)| *lease));
+        let batch = script.batch([
+            id,
+            lease,
+            ("state", Column::ints(each().map(|one| one.state as i64))),
+            ("delay", Column::ints(each().map(|one| self.delay(one.delay)))),
+            ("attempts", Column::ints(each().map(|one| one.attempts.map(i64::from)))),
+            ("errors", Column::texts(each().map(|one| one.errors.as_deref()))),
+            ("is_declined", Column::ints(each().map(|one| i64::from(one.is_declined)))),
+        ]);
+        let changes = [
+            "state = batch.state",
+            "lease = NULL",
+            &format!("due_at = {now} + batch.delay"),
+            "attempts = COALESCE(batch.attempts, job.attempts)",
+            "errors = COALESCE(batch.errors, job.errors)",
+            "lost_leases = CASE WHEN batch.attempts IS NULL THEN job.lost_leases ELSE 0 END",
+            &format!(
+                "declined_at = CASE WHEN batch.is_declined = 1 \
+                 THEN COALESCE(job.declined_at, {now}) END"
+            ),
+        ];
+        script.push(match self.dialect {
+            Dialect::MySql => format!(
+                "UPDATE {} SET job.{} WHERE job.lease = batch.lease",
+                self.dialect.join_by_id(&batch, &self.jobs),
+                changes.join(", job."),
+            ),
+            Dialect::Sqlite | Dialect::Postgres => format!(
+                "UPDATE {} AS job SET {} FROM {batch} \
+                 WHERE job.id = batch.id AND job.lease = batch.lease",
+                self.jobs,
+                changes.join(", "),
+            ),
+        });
+        script
+    }
+}

@@ -1,0 +1,107 @@
+//! What must happen as time passes. Each step takes a bounded batch, and waits for no row's lock.
+
+use std::{collections::HashSet, time::Duration};
+
+use super::{State, UNSET_PRIORITY, UNSET_TUBE, claim::Line, micros};
+use crate::{
+    error::Error,
+    job::Lease,
+    registry::Spec,
+    store::sql::{database::Database, link::Link, script::Script},
+};
+
+/// The most rows that one step changes.
+pub(in crate::store::sql) const BATCH: usize = 2048;
+
+impl Database {
+    /// Makes ready the waiting jobs that are due.
+    pub async fn stage(&self) -> Result<usize, Error> {
+        self.make_ready(State::Waiting, "").await
+    }
+
+    /// Makes ready the running jobs whose leases have run out.
+    pub async fn recover(&self) -> Result<usize, Error> {
+        // The count is capped, since it also rises for functions that no worker knows any more.
+        let lost = ", lease = NULL, lost_leases = CASE WHEN lost_leases < 1000 \
+                    THEN lost_leases + 1 ELSE lost_leases END";
+        self.make_ready(State::Running, lost).await
+    }
+
+    async fn make_ready(&self, state: State, more: &str) -> Result<usize, Error> {
+        let (mut script, now) = (self.script(), self.dialect.now());
+        let picker =
+            self.pick(&format!("{} AND due_at <= {now} ORDER BY due_at", self.timed(state)));
+        let change = format!("SET state = {}{more}", State::Ready);
+        script.change_picked(&self.jobs, picker, |_, jobs| format!("UPDATE {jobs} {change}"), None);
+        Ok(self.claims.run(&script).await?.changed())
+    }
+
+    /// Gives a line's jobs the options that their producer left to the function's definition.
+    pub async fn adopt(&self, line: &Line, spec: &'static Spec) -> Result<usize, Error> {
+        let mut script = self.script();
+        let mut jobs = self.in_line(&mut script, line);
+        if line.tube != UNSET_TUBE {
+            jobs += &format!(" AND priority = {UNSET_PRIORITY}");
+        }
+        let picker = self.pick(&format!("{jobs} ORDER BY priority, id"));
+        let tube = if line.tube == UNSET_TUBE { spec.tube } else { &line.tube };
+        let change = |script: &mut Script<'_>, jobs: &str| {
+            let (tube, priority) = (script.text(tube.to_owned()), script.int(spec.priority.into()));
+            format!(
+                "UPDATE {jobs} SET tube = {tube}, \
+                 priority = CASE priority WHEN {UNSET_PRIORITY} THEN {priority} ELSE priority END"
+            )
+        };
+        script.change_picked(&self.jobs, picker, change, None);
+        Ok(self.claims.run(&script).await?.changed())
+    }
+
+    /// Deletes jobs that ended longer ago than `retention`.
+    pub async fn prune(&self, retention: Duration) -> Result<usize, Error> {
+        let (mut script, now) = (self.script(), self.dialect.now());
+        let history = self.dialect.through(&self.history, "ended");
+        let age = script.number(micros(retention));
+        let picker =
+            self.pick(&format!("{history} WHERE ended_at < {now} - {age} ORDER BY ended_at"));
+        script.change_picked(
+            &self.history,
+            picker,
+            |_, table| format!("DELETE FROM {table}"),
+            None,
+        );
+        Ok(self.outcomes.run(&script).await?.changed())
+    }
+
+    fn pick(&self, rows: &str) -> String {
+        format!("SELECT id FROM {rows} LIMIT {BATCH} {}", self.dialect.skip_locked())
+    }
+
+    /// Extends leases to `length` from now, and gives those that are lost.
+    pub async fn renew(
+        &self,
+        link: &Link,
+        leases: &[Lease],
+        length: Duration,
+    ) -> Result<Vec<Lease>, Error> {
+        let (mut script, now) = (self.script(), self.dialect.now());
+        let held = self.held_under(&mut script, leases);
+        let picker = format!("SELECT job.id FROM {held} {}", self.dialect.skip_locked());
+        let change = |script: &mut Script<'_>, jobs: &str| {
+            format!("UPDATE {jobs} SET due_at = {now} + {}", script.number(self.delay(length)))
+        };
+        script.change_picked(&self.jobs, picker, change, None);
+        if link.run(&script).await?.changed() == leases.len() {
+            return Ok(Vec::new());
+        }
+
+        // A row that was skipped may only be locked, by the function's own transaction.
+        let mut script = self.script();
+        let held = self.held_under(&mut script, leases);
+        script.push(format!("SELECT job.id, job.lease FROM {held}"));
+        let read = self.read(&link.run(&script).await?, |row| {
+            Ok(Lease { job: row.int(0)?, token: row.int(1)? })
+        });
+        let kept = HashSet::<Lease>::from_iter(read?);
+        Ok(leases.iter().filter(|lease| !kept.contains(lease)).copied().collect())
+    }
+}

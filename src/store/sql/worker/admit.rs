@@ -1,0 +1,83 @@
+//! Turns leased rows into jobs for the runners, and deals with those that cannot run.
+
+use std::time::Duration;
+
+use super::{Worker, reporter::Fate};
+use crate::{
+    error::{Error, ErrorKind},
+    job::{
+        Chosen, Lease, Metadata, Options,
+        life::{self, History, Risk},
+    },
+    json::UnknownField,
+    registry::{Job, Spec},
+    store::{
+        memory::Memory,
+        sql::verbs::{claim::Claimed, settle::Return},
+    },
+};
+
+pub(super) fn is_suspect(job: &Claimed) -> bool {
+    life::risk(job.lost_leases) == Risk::RunAlone
+}
+
+impl Worker {
+    pub(super) fn admit(&self, memory: &Memory, rows: Vec<Claimed>) {
+        let mut jobs = Vec::with_capacity(rows.len());
+        for row in rows {
+            let spec = self.functions[row.line.function.as_str()];
+            match decode(&row, spec) {
+                Ok(job) => jobs.push((row.lease, job.with_history(row.history))),
+                Err(error) => self.refuse(row.lease, spec, row.history, row.declined_for, &error),
+            }
+        }
+        memory.admit(jobs);
+    }
+
+    /// The row keeps its arguments, for a newer worker or a person to look at.
+    pub(super) fn refuse(
+        &self,
+        lease: Lease,
+        spec: &Spec,
+        mut history: History,
+        declined_for: Duration,
+        cause: &Error,
+    ) {
+        let (function, id) = (spec.name, self.database.id_of(lease.job));
+        let mut error = cause.to_string();
+        if cause.carried::<UnknownField>().is_some() {
+            if let Some(delay) = life::wait_for_newer_worker(declined_for) {
+                if declined_for.is_zero() {
+                    tracing::warn!(function, %id, error, "a call is left for a newer worker");
+                }
+                return self.report(lease, Fate::Returned(Return::declined(delay)));
+            }
+            error += "; no worker that knows it has taken the call in a day";
+        }
+        tracing::error!(function, %id, error, "call cannot run; it is buried");
+        history.record_error(error.clone());
+        self.report(lease, Fate::Returned(Return::buried(error, &history)));
+    }
+}
+
+fn decode(row: &Claimed, spec: &'static Spec) -> Result<Job, Error> {
+    if life::risk(row.lost_leases) == Risk::Bury {
+        let message = format!(
+            "its lease ran out {} times, so it may be what kills or freezes its worker",
+            row.lost_leases,
+        );
+        return Err(Error::new(ErrorKind::LeaseLost, message));
+    }
+    let damaged = |what| Error::new(ErrorKind::BadJson, format!("the stored {what} are damaged"));
+    let metadata = match &row.metadata[..] {
+        [] => Metadata::new(),
+        json => serde_json::from_slice(json).map_err(|_| damaged("metadata"))?,
+    };
+    let options = Options::from(Chosen {
+        priority: u32::try_from(row.priority).ok().filter(|&own| own != spec.priority),
+        tube: (row.line.tube != spec.tube).then(|| row.line.tube.as_str().into()),
+        metadata,
+    });
+    let arguments = str::from_utf8(&row.arguments).map_err(|_| damaged("arguments"))?;
+    Ok(spec.decode_arguments(arguments)?.with_options(options))
+}

@@ -1,0 +1,220 @@
+//! What a process does for the jobs that it runs, a duty a file.
+//!
+//! 1. A lease is in `held` from its claim until its outcome is stored, and is renewed all that time.
+//! 2. A claim or a chore begins only under a [`Permit`], and none is given while the gate is shut.
+//!    So once a drain has seen no permit and no lease, nothing of this worker's is being written.
+//! 3. Only the holder of `turn` claims, so the room that it finds is not taken by another.
+
+mod admit;
+mod feeder;
+mod keeper;
+mod listener;
+mod plan;
+mod pruner;
+mod reporter;
+mod room;
+mod shortcut;
+mod survey;
+
+use std::{
+    collections::{BTreeMap, HashMap, VecDeque},
+    sync::{
+        Arc, Mutex, MutexGuard, Weak,
+        atomic::{AtomicI64, Ordering::Relaxed},
+    },
+    time::Instant,
+};
+
+use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
+
+use self::reporter::Fate;
+use super::{Dialect, database::Database, tickets::Tickets};
+use crate::{
+    contain::lock,
+    context::wait_for,
+    error::Error,
+    job::{JobId, Lease},
+    registry::{self, Spec},
+    store::{StoreSettings, memory::Memory},
+};
+
+pub(super) struct Worker {
+    pub database: Arc<Database>,
+    pub settings: StoreSettings,
+    /// Weak, since it owns the store.
+    memory: Weak<Memory>,
+    /// The functions that it runs, under their names and aliases.
+    functions: HashMap<&'static str, &'static Spec>,
+    state: Mutex<State>,
+    turn: tokio::sync::Mutex<()>,
+    last_token: AtomicI64,
+    /// For the feeder: there may be a new job.
+    news: Notify,
+    /// For the feeder: there may be room for one.
+    pub room: Notify,
+    /// For the reporter.
+    outcomes: Notify,
+    /// For everybody else: a lease or a permit has ended, or the worker may or may not claim.
+    pub changed: Notify,
+    /// Nothing will be claimed again.
+    ended: CancellationToken,
+}
+
+#[derive(Default)]
+struct State {
+    held: BTreeMap<Lease, Held>,
+    outbox: VecDeque<(Lease, Fate)>,
+    /// Outcomes in the outbox or on their way to the database.
+    unstored: usize,
+    permits: usize,
+    is_asleep: bool,
+    news_count: u64,
+    /// The count of news when a survey began that found nothing to run.
+    caught_up_with: Option<u64>,
+}
+
+struct Held {
+    since: Instant,
+    /// Its row may be gone because its function's own transaction finished it.
+    finishes_itself: bool,
+}
+
+struct Permit<'a>(&'a Worker);
+
+impl Drop for Permit<'_> {
+    fn drop(&mut self) {
+        self.0.state().permits -= 1;
+        self.0.changed.notify_waiters();
+        if self.0.ended.is_cancelled() {
+            self.0.outcomes.notify_one();
+        }
+    }
+}
+
+impl Worker {
+    pub fn new(
+        database: Arc<Database>,
+        settings: StoreSettings,
+        memory: &Arc<Memory>,
+    ) -> Result<Self, Error> {
+        let is_wanted = |spec: &Spec| {
+            let only = settings.only_functions.as_ref();
+            only.is_none_or(|only| spec.names().any(|name| only.iter().any(|one| one == name)))
+        };
+        let mut functions = registry::functions()?.clone();
+        functions.retain(|_, spec| is_wanted(spec));
+        Ok(Self {
+            database,
+            settings,
+            memory: Arc::downgrade(memory),
+            functions,
+            state: Mutex::default(),
+            turn: tokio::sync::Mutex::default(),
+            last_token: AtomicI64::new((JobId::new_origin() >> 2).cast_signed()),
+            news: Notify::new(),
+            room: Notify::new(),
+            outcomes: Notify::new(),
+            changed: Notify::new(),
+            ended: CancellationToken::new(),
+        })
+    }
+
+    /// A queue that only produces has no duties.
+    pub fn start(self: &Arc<Self>, memory: Arc<Memory>, tickets: &Tickets) -> Result<(), Error> {
+        if memory.concurrency == 0 {
+            return Ok(());
+        }
+        let runtime = memory.runtime().clone();
+        let keeper = keeper::start(self.clone())?;
+        runtime.spawn(reporter::run(self.clone(), tickets.awaited.clone(), keeper));
+        runtime.spawn(pruner::run(self.clone()));
+        if self.database.dialect == Dialect::Postgres && self.database.dialer.is_direct {
+            runtime.spawn(listener::run(self.clone()));
+        }
+        runtime.spawn(feeder::run(self.clone(), memory));
+        Ok(())
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        lock(&self.state)
+    }
+
+    fn serves_tube(&self, tube: &str) -> bool {
+        self.settings.only_tubes.as_ref().is_none_or(|only| only.iter().any(|one| one == tube))
+    }
+
+    /// A worker starts at a random number and counts up, so no two claims share a token.
+    fn new_token(&self) -> i64 {
+        self.last_token.fetch_add(1, Relaxed)
+    }
+
+    fn permit(&self) -> Option<Permit<'_>> {
+        let memory = self.memory.upgrade()?;
+        let mut state = self.state();
+        let may_write = self.may_claim(&state, &memory);
+        state.permits += usize::from(may_write);
+        drop(state);
+        may_write.then(|| Permit(self))
+    }
+
+    fn may_claim(&self, state: &State, memory: &Memory) -> bool {
+        !memory.gate.is_shut() && !state.is_asleep && !self.ended.is_cancelled()
+    }
+
+    /// Waits out drains and the sleep after them. Gives false if the worker has ended.
+    async fn until_awake(&self, memory: &Memory) -> bool {
+        wait_for(&self.changed, || {
+            let is_awake = self.may_claim(&self.state(), memory);
+            (is_awake || self.ended.is_cancelled()).then_some(is_awake)
+        })
+        .await
+    }
+
+    fn hold(&self, leases: impl Iterator<Item = Lease>) {
+        let since = Instant::now();
+        let held = leases.map(|lease| (lease, Held { since, finishes_itself: false }));
+        self.state().held.extend(held);
+    }
+
+    pub fn holds(&self, job: i64) -> bool {
+        let leases = Lease { job, token: i64::MIN }..=Lease { job, token: i64::MAX };
+        self.state().held.range(leases).next().is_some()
+    }
+
+    pub fn note_finishes_itself(&self, lease: Lease) {
+        self.state().held.entry(lease).and_modify(|held| held.finishes_itself = true);
+    }
+
+    pub fn is_settled(&self) -> bool {
+        let state = self.state();
+        state.held.is_empty() && state.permits == 0
+    }
+
+    pub fn unstored(&self) -> usize {
+        self.state().unstored
+    }
+
+    pub fn tell_news(&self) {
+        self.state().news_count += 1;
+        self.news.notify_one();
+    }
+
+    pub fn sleep(&self) {
+        self.state().is_asleep = true;
+    }
+
+    pub fn wake(&self) {
+        if std::mem::take(&mut self.state().is_asleep) {
+            self.tell_news();
+            self.changed.notify_waiters();
+        }
+    }
+
+    /// What it holds still runs to its end, and is stored.
+    pub fn end(&self) {
+        self.ended.cancel();
+        self.outcomes.notify_one();
+        self.changed.notify_waiters();
+    }
+}

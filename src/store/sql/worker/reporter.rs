@@ -1,0 +1,162 @@
+//! Stores outcomes, in batches, for as long as it takes.
+
+use std::sync::Arc;
+
+use tokio::time::sleep;
+use tokio_util::sync::DropGuard;
+
+use super::Worker;
+use crate::{
+    context::wait_for,
+    engine::attempt::Verdict,
+    error::{Error, ErrorKind},
+    job::Lease,
+    registry::{Job, Outcome, Output},
+    store::sql::{database::RETRY_PAUSE, script::runs_of, tickets::Awaited, verbs::settle::Return},
+};
+
+const DUTY: &str = "store the outcomes of jobs";
+
+pub(super) enum Fate {
+    /// With the result.
+    Finished(String),
+    Returned(Return),
+}
+
+impl Fate {
+    fn size(&self) -> usize {
+        match self {
+            Self::Finished(result) => result.len(),
+            Self::Returned(returned) => returned.size(),
+        }
+    }
+
+    fn into_outcome(self) -> Option<Outcome> {
+        match self {
+            Self::Finished(result) => Some(Outcome::Finished(Output::Json(result))),
+            Self::Returned(returned) => returned.burial.map(Outcome::Buried),
+        }
+    }
+}
+
+impl Worker {
+    pub fn settle(&self, lease: Lease, job: &Job, verdict: Verdict) {
+        let returned = match verdict {
+            Verdict::Finish(output) => {
+                let result = match output {
+                    Output::Json(json) => Ok(json),
+                    Output::Value(value) => job.spec().encode_result(&value),
+                };
+                let fits = |json: String| {
+                    self.database.check_bytes("result", job.spec().name, json.len()).map(|()| json)
+                };
+                return match result.and_then(fits) {
+                    Ok(json) => self.report(lease, Fate::Finished(json)),
+                    Err(error) => {
+                        self.refuse(lease, job.spec(), job.history(), Default::default(), &error);
+                    }
+                };
+            }
+            Verdict::Wait(delay) => Return::after_attempt(delay, &job.history()),
+            Verdict::Bury(error) => Return::buried(error, &job.history()),
+            Verdict::HandBack => Return::AS_IT_WAS,
+        };
+        self.report(lease, Fate::Returned(returned));
+    }
+
+    pub(super) fn report(&self, lease: Lease, fate: Fate) {
+        let mut state = self.state();
+        state.outbox.push_back((lease, fate));
+        state.unstored += 1;
+        let is_first = state.outbox.len() == 1;
+        drop(state);
+        if is_first {
+            self.outcomes.notify_one();
+        }
+        self.room.notify_one();
+    }
+
+    /// `None` when no outcome will ever come again.
+    async fn next_batch(&self, size: (usize, usize)) -> Option<Vec<(Lease, Fate)>> {
+        wait_for(&self.outcomes, || {
+            let mut state = self.state();
+            let first =
+                runs_of(state.outbox.make_contiguous(), size, |(_, fate)| fate.size()).next();
+            match first.map(<[_]>::len) {
+                Some(count) => Some(Some(state.outbox.drain(..count).collect())),
+                None => {
+                    let is_idle = state.held.is_empty() && state.permits == 0;
+                    (is_idle && self.ended.is_cancelled()).then_some(None)
+                }
+            }
+        })
+        .await
+    }
+}
+
+/// Leases are renewed for as long as this holds `_keeper`.
+pub(super) async fn run(worker: Arc<Worker>, awaited: Arc<Awaited>, _keeper: DropGuard) {
+    let full_size = worker.database.statement_size();
+    let mut size = full_size;
+    while let Some(batch) = worker.next_batch(size).await {
+        let parts = batch.into_iter().partition(|(_, fate)| matches!(fate, Fate::Finished(_)));
+        for part in <[Vec<_>; 2]>::from(parts).into_iter().filter(|part| !part.is_empty()) {
+            let stored = write(&worker, &part).await;
+            match stored.as_ref().map_err(Error::kind) {
+                Ok(_) => size.0 = full_size.0.min(size.0 * 2),
+                // Smaller batches get the others past one that the database will not take.
+                Err(ErrorKind::Database) => size.0 = part.len().div_ceil(2),
+                Err(ErrorKind::Closed) => {
+                    worker.database.note(DUTY, stored);
+                    return worker.end();
+                }
+                Err(_) => {}
+            }
+            match worker.database.note(DUTY, stored) {
+                Some(count) => conclude(&worker, &awaited, part, count),
+                None => {
+                    worker.state().outbox.extend(part);
+                    sleep(RETRY_PAUSE).await;
+                }
+            }
+        }
+    }
+}
+
+/// The fates are all of one kind. Gives how many of their leases still held.
+async fn write(worker: &Worker, fates: &[(Lease, Fate)]) -> Result<usize, Error> {
+    let (mut results, mut returns) = (Vec::new(), Vec::new());
+    for (lease, fate) in fates {
+        match fate {
+            Fate::Finished(result) => results.push((*lease, result.as_str())),
+            Fate::Returned(returned) => returns.push((*lease, returned)),
+        }
+    }
+    let database = &worker.database;
+    let script =
+        if returns.is_empty() { database.finish(&results) } else { database.give_back(&returns) };
+    let count = database.outcomes.run(&script).await?.changed();
+    if returns.iter().any(|(_, returned)| !returned.is_buried()) {
+        worker.tell_news();
+    }
+    Ok(count)
+}
+
+fn conclude(worker: &Worker, awaited: &Awaited, fates: Vec<(Lease, Fate)>, stored: usize) {
+    let mut state = worker.state();
+    let released = fates.iter().filter_map(|(lease, _)| state.held.remove(lease));
+    let expected = released.filter(|held| !held.finishes_itself).count();
+    state.unstored -= fates.len();
+    drop(state);
+    worker.changed.notify_waiters();
+    worker.room.notify_one();
+
+    if stored == fates.len() {
+        let outcome = |(lease, fate): (Lease, Fate)| Some((lease.job, fate.into_outcome()?));
+        awaited.resolve(fates.into_iter().filter_map(outcome));
+    } else if stored < expected {
+        // It is not known which, so the tickets learn from the database.
+        let count = expected - stored;
+        tracing::warn!(count, "outcomes were not stored, since their jobs' leases were lost");
+    }
+}
