@@ -6,6 +6,8 @@
 //!
 //! - [`#[func]`](macro@func) declares a function, and [`Func`] calls it.
 //! - [`Queue`] runs the calls, and [`Queue::drain`] tells when it is safe to stop.
+//! - [`Builder::connect`] keeps the calls in a database, with the feature `sqlite`, `postgres` or
+//!   `mysql`.
 //! - [`testing`] gives each test a queue of its own.
 //!
 //! The library installs no signal handler and no tracing subscriber.
@@ -90,6 +92,7 @@ mod manual {
         readme: "../README.md",
         drain: "../docs/drain.md",
         functions: "../docs/functions.md",
+        stores: "../docs/stores.md",
         testing: "../docs/testing.md",
     }
 }

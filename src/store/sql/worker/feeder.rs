@@ -54,14 +54,14 @@ enum Next {
 pub(super) async fn run(worker: Arc<Worker>, memory: Arc<Memory>) {
     let mut feeder = Feeder {
         worker: worker.clone(),
-        memory: memory.clone(),
+        memory,
         surveyor: Surveyor::default(),
         most_a_claim: usize::MAX,
         suspect: None,
         recovers_from: Instant::now(),
     };
     let (mut pause, longest) = (FIRST_PAUSE, worker.settings.poll_interval);
-    while worker.until_awake(&memory).await {
+    while feeder.until_awake().await {
         let round = feeder.round().await;
         if round.as_ref().is_err_and(|error| error.kind() == ErrorKind::Closed) {
             worker.end();
@@ -98,6 +98,19 @@ async fn notified(signal: Option<&Notify>) {
 }
 
 impl Feeder {
+    /// Waits out drains and the sleep after them. Gives false if the worker has ended.
+    async fn until_awake(&self) -> bool {
+        let worker = &self.worker;
+        wait_for(&worker.changed, || {
+            let is_awake = worker.may_claim(&worker.state(), &self.memory);
+            if !is_awake {
+                worker.database.forget(DUTY);
+            }
+            (is_awake || worker.ended.is_cancelled()).then_some(is_awake)
+        })
+        .await
+    }
+
     async fn round(&mut self) -> Result<Next, Error> {
         let (worker, memory) = (self.worker.clone(), self.memory.clone());
         let news_count = worker.state().news_count;

@@ -32,7 +32,6 @@ use self::reporter::Fate;
 use super::{Dialect, database::Database, tickets::Tickets};
 use crate::{
     contain::lock,
-    context::wait_for,
     error::Error,
     job::{JobId, Lease},
     registry::{self, Spec},
@@ -160,15 +159,6 @@ impl Worker {
 
     fn may_claim(&self, state: &State, memory: &Memory) -> bool {
         !memory.gate.is_shut() && !state.is_asleep && !self.ended.is_cancelled()
-    }
-
-    /// Waits out drains and the sleep after them. Gives false if the worker has ended.
-    async fn until_awake(&self, memory: &Memory) -> bool {
-        wait_for(&self.changed, || {
-            let is_awake = self.may_claim(&self.state(), memory);
-            (is_awake || self.ended.is_cancelled()).then_some(is_awake)
-        })
-        .await
     }
 
     fn hold(&self, leases: impl Iterator<Item = Lease>) {

@@ -11,14 +11,20 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 
 pub(super) async fn run(worker: Arc<Worker>) {
-    let retention = worker.settings.retention;
-    let pause = (retention / 2).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+    let (database, retention) = (&worker.database, worker.settings.retention);
+    let mut pause = SHORTEST_PAUSE;
     while worker.ended.run_until_cancelled(sleep(pause)).await.is_some() {
-        while let Some(_permit) = worker.permit() {
-            let pruned = worker.database.prune(retention).await;
-            if worker.database.note("prune finished jobs", pruned) != Some(BATCH) {
-                break;
+        pause = (retention / 2).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+        // Pruning can wait, so it neither causes an outage in the health call nor tries during one.
+        while let Some(_permit) = worker.permit().filter(|_| database.outage().is_none()) {
+            match database.prune(retention).await {
+                Ok(BATCH) => continue,
+                Ok(_) => {}
+                Err(error) => {
+                    tracing::warn!(error = error.to_string(), "cannot prune finished jobs")
+                }
             }
+            break;
         }
     }
 }
