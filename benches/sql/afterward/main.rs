@@ -10,7 +10,6 @@ use std::time::{Duration, Instant};
 
 use afterward::{Builder, Queue};
 use anyhow::{Context, Result};
-use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePool, SqliteSynchronous};
 
 #[derive(Clone)]
 struct Afterward {
@@ -26,15 +25,8 @@ async fn noop(_n: u64) {
 }
 
 async fn connect(builder: Builder, url: &str, setting: Option<&str>) -> Result<Queue> {
-    if setting != Some("normal") {
-        return Ok(builder.connect(url).await?);
-    }
-    let options = url
-        .parse::<SqliteConnectOptions>()?
-        .create_if_missing(true)
-        .journal_mode(SqliteJournalMode::Wal)
-        .synchronous(SqliteSynchronous::Normal);
-    Ok(builder.connect_pool(SqlitePool::connect_with(options).await?).await?)
+    let parameters = if setting == Some("normal") { "?synchronous=normal" } else { "" };
+    Ok(builder.connect(format!("{url}{parameters}")).await?)
 }
 
 impl harness::Contender for Afterward {

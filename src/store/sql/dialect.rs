@@ -52,6 +52,11 @@ impl Dialect {
         if self == Self::Sqlite { "" } else { "FOR UPDATE SKIP LOCKED" }
     }
 
+    /// The quickest way back to a row within one statement.
+    pub(super) fn row_key(self) -> &'static str {
+        if self == Self::Postgres { "ctid" } else { "id" }
+    }
+
     /// `table`, to be read through the index whose name ends in `index`.
     pub(super) fn through(self, table: &str, index: &str) -> String {
         match self {

@@ -17,7 +17,7 @@ mod verbs;
 mod worker;
 
 use std::{
-    sync::{Arc, Mutex, Weak},
+    sync::{Arc, OnceLock, Weak},
     time::{Duration, SystemTime},
 };
 
@@ -35,7 +35,6 @@ use super::{
     memory::{Backing, Memory},
 };
 use crate::{
-    contain::lock,
     context::wait_for,
     engine::attempt::Verdict,
     error::Error,
@@ -52,7 +51,7 @@ pub(crate) struct Sql {
     tickets: Tickets,
     worker: Arc<Worker>,
     this: Weak<Self>,
-    handle: Mutex<Weak<Handle>>,
+    handle: OnceLock<Weak<Handle>>,
 }
 
 /// What a program's queues and tickets hold. When the last is dropped, nothing more is claimed.
@@ -79,7 +78,7 @@ impl Sql {
             tickets: Tickets::start(&worker, memory.runtime()),
             worker,
             this: this.clone(),
-            handle: Mutex::default(),
+            handle: OnceLock::new(),
         });
         memory.back_with(sql.clone());
         let handle = sql.handle();
@@ -88,10 +87,10 @@ impl Sql {
     }
 
     pub fn handle(&self) -> Arc<Handle> {
-        let mut shared = lock(&self.handle);
-        shared.upgrade().unwrap_or_else(|| {
+        // Once the first is gone the worker has ended, so later ones need not be shared.
+        self.handle.get().and_then(Weak::upgrade).unwrap_or_else(|| {
             let handle = Arc::new(Handle(self.this.upgrade().expect("a store is always shared")));
-            *shared = Arc::downgrade(&handle);
+            self.handle.get_or_init(|| Arc::downgrade(&handle));
             handle
         })
     }

@@ -198,7 +198,7 @@ impl<'a> Script<'a> {
         text + last
     }
 
-    /// Changes the rows of `table` whose ids `picker` selects and locks, and gives their `returned`
+    /// Changes the rows of `table` whose [keys](Dialect::row_key) `picker` selects and locks, and gives their `returned`
     /// columns. `change` gives the statement up to its `WHERE`.
     pub fn change_picked(
         &mut self,
@@ -224,7 +224,7 @@ impl<'a> Script<'a> {
         };
         let returning = returned.map(|columns| format!("RETURNING {columns}")).unwrap_or_default();
         let change = change(self, table);
-        self.push(format!("{change} WHERE id {among} {returning}"));
+        self.push(format!("{change} WHERE {} {among} {returning}", self.dialect.row_key()));
     }
 }
 

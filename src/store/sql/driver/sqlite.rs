@@ -10,8 +10,16 @@ use sqlx::{
 use super::{Answer, Dialect, Driver, Effect, Session, Statement, Trouble};
 use crate::store::sql::script::Value;
 
+const LEVEL: &str = "synchronous=";
+
 pub(super) fn options(url: &str) -> sqlx::Result<SqliteConnectOptions> {
-    let options: SqliteConnectOptions = url.parse()?;
+    // sqlx has no parameter for the sync level.
+    let (file, query) = url.split_once('?').unwrap_or((url, ""));
+    let (levels, others): (Vec<_>, Vec<_>) =
+        query.split('&').partition(|one| one.starts_with(LEVEL));
+    let level =
+        levels.last().map_or(Ok(SqliteSynchronous::Full), |one| one[LEVEL.len()..].parse())?;
+    let options: SqliteConnectOptions = format!("{file}?{}", others.join("&")).parse()?;
     if options.get_filename().as_os_str().is_empty() {
         return Err(sqlx::Error::Configuration(
             "it names no file, as sqlite://jobs.db does".into(),
@@ -20,7 +28,7 @@ pub(super) fn options(url: &str) -> sqlx::Result<SqliteConnectOptions> {
     Ok(options
         .create_if_missing(true)
         .journal_mode(SqliteJournalMode::Wal)
-        .synchronous(SqliteSynchronous::Full)
+        .synchronous(level)
         // SQLite's own waits grow to 100 ms, and a busy process would starve the others. We retry.
         .busy_timeout(Duration::from_millis(3))
         // A claim commits only once all of its rows have been sent.

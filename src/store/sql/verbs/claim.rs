@@ -129,7 +129,7 @@ impl Database {
             let selects = stretches.iter().map(|stretch| {
                 format!(
                     "{} {}",
-                    self.select(&mut script, "id", stretch),
+                    self.select(&mut script, self.dialect.row_key(), stretch),
                     self.dialect.skip_locked()
                 )
             });

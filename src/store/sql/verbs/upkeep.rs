@@ -73,7 +73,8 @@ impl Database {
     }
 
     fn pick(&self, rows: &str) -> String {
-        format!("SELECT id FROM {rows} LIMIT {BATCH} {}", self.dialect.skip_locked())
+        let (key, lock) = (self.dialect.row_key(), self.dialect.skip_locked());
+        format!("SELECT {key} FROM {rows} LIMIT {BATCH} {lock}")
     }
 
     /// Extends leases to `length` from now, and gives those that are lost.
@@ -85,7 +86,8 @@ impl Database {
     ) -> Result<Vec<Lease>, Error> {
         let (mut script, now) = (self.script(), self.dialect.now());
         let held = self.held_under(&mut script, leases);
-        let picker = format!("SELECT job.id FROM {held} {}", self.dialect.skip_locked());
+        let (key, lock) = (self.dialect.row_key(), self.dialect.skip_locked());
+        let picker = format!("SELECT job.{key} FROM {held} {lock}");
         let change = |script: &mut Script<'_>, jobs: &str| {
             format!("UPDATE {jobs} SET due_at = {now} + {}", script.number(self.delay(length)))
         };

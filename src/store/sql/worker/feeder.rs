@@ -31,17 +31,45 @@ use crate::{
 
 /// Jobs come in bursts, so polling starts at this pace after news and then slows down.
 const FIRST_PAUSE: Duration = Duration::from_millis(2);
+/// On PostgreSQL a survey steps over every claimed job that has yet to be vacuumed. So while claims
+/// are this large, each goes on from the last, and surveys take a tenth of the time at most.
+const LARGE_CLAIM: usize = 64;
+const SURVEYS_APART: u32 = 10;
+const LONGEST_VIEW: Duration = Duration::from_secs(1);
+
 const DUTY: &str = "claim jobs";
 
 struct Feeder {
     worker: Arc<Worker>,
     memory: Arc<Memory>,
     surveyor: Surveyor,
+    view: Option<View>,
     /// Falls to one at a job that must run alone, since it tends to have many like it behind it.
     most_a_claim: usize,
     suspect: Option<Lease>,
     /// After an outage, other workers get time to renew leases that ran out meanwhile.
     recovers_from: Instant,
+}
+
+/// What there is to claim.
+struct View {
+    heads: Vec<Head>,
+    next_chore: Option<Duration>,
+    /// There may be more of them.
+    has_done_chores: bool,
+    is_second_hand: bool,
+    good_until: Instant,
+}
+
+impl View {
+    /// `claimed` are in order.
+    fn move_past(&mut self, claimed: &[Claimed]) {
+        for job in claimed {
+            if let Ok(index) = self.heads.binary_search_by(|head| head.line.cmp(&job.line)) {
+                self.heads[index].place = (job.priority, job.lease.job + 1);
+            }
+        }
+    }
 }
 
 /// What to wait for before the next round, besides the time to poll.
@@ -56,6 +84,7 @@ pub(super) async fn run(worker: Arc<Worker>, memory: Arc<Memory>) {
         worker: worker.clone(),
         memory,
         surveyor: Surveyor::default(),
+        view: None,
         most_a_claim: usize::MAX,
         suspect: None,
         recovers_from: Instant::now(),
@@ -102,7 +131,7 @@ impl Feeder {
     async fn until_awake(&self) -> bool {
         let worker = &self.worker;
         wait_for(&worker.changed, || {
-            let is_awake = worker.may_claim(&worker.state(), &self.memory);
+            let is_awake = worker.may_claim(&self.memory);
             if !is_awake {
                 worker.database.forget(DUTY);
             }
@@ -113,42 +142,65 @@ impl Feeder {
 
     async fn round(&mut self) -> Result<Next, Error> {
         let (worker, memory) = (self.worker.clone(), self.memory.clone());
-        let news_count = worker.state().news_count;
-        let mut survey = self.surveyor.survey(&worker).await?;
-        let has_done_chores = self.do_chores(&survey).await?;
-        if has_done_chores {
-            survey = self.surveyor.survey(&worker).await?;
-        }
-        let next_expiry =
-            survey.next_expiry.map(|left| left.max(self.recovers_from - Instant::now()));
-        let next_chore = survey.next_due.into_iter().chain(next_expiry).min();
-        // A chore that is due and was not done is in another worker's hands.
-        let or_after = next_chore.filter(|left| !left.is_zero());
-
-        let mut heads = survey.heads;
-        heads.retain(|head| head.line.tube != UNSET_TUBE && worker.serves_tube(&head.line.tube));
-        heads.iter_mut().for_each(|head| head.place = head.place.max((0, 0)));
-        let (ready_lines, is_caught_up) = (heads.len(), heads.is_empty() && !has_done_chores);
-        worker.state().caught_up_with = is_caught_up.then_some(news_count);
-        if is_caught_up {
+        let mut view = match self.view.take().filter(|view| view.good_until > Instant::now()) {
+            Some(view) => View { has_done_chores: false, is_second_hand: true, ..view },
+            None => self.look().await?,
+        };
+        let or_after = view.next_chore;
+        if view.heads.is_empty() && !view.has_done_chores {
             return Ok(Next::News { or_room: false, or_after });
         }
 
         let _turn = worker.turn.lock().await;
         let mut room = Room::new(&worker, &memory);
         room.free = room.free.min(self.most_a_claim);
-        heads.retain(|head| room.for_function(head.spec) > 0);
-        let or_room = heads.len() < ready_lines;
-        let was_full = room.free == 0;
-        let has_claimed = self.claim(&mut heads, room).await?;
-        Ok(if has_done_chores {
-            Next::Nothing
-        } else if was_full || Room::new(&worker, &memory).free == 0 {
+        let mut open = view.heads.clone();
+        open.retain(|head| room.for_function(head.spec) > 0);
+        let (free, or_room) = (room.free, open.len() < view.heads.len());
+        let jobs = self.claim(&mut open, room).await?;
+
+        let is_stale = view.has_done_chores || view.is_second_hand || !jobs.is_empty();
+        let goes_on = jobs.len() >= LARGE_CLAIM || (view.is_second_hand && jobs.len() == free);
+        if goes_on && !jobs.iter().any(is_suspect) {
+            view.move_past(&jobs);
+            self.view = Some(view);
+        }
+        self.start(jobs).await;
+        Ok(if free == 0 || Room::new(&worker, &memory).free == 0 {
             Next::Room
-        } else if has_claimed {
+        } else if is_stale {
             Next::Nothing
         } else {
             Next::News { or_room, or_after }
+        })
+    }
+
+    async fn look(&mut self) -> Result<View, Error> {
+        let worker = self.worker.clone();
+        let (news_count, began) = (worker.state().news_count, Instant::now());
+        let mut survey = self.surveyor.survey(&worker).await?;
+        let good_for = (began.elapsed() * SURVEYS_APART).min(LONGEST_VIEW);
+        let has_done_chores = self.do_chores(&survey).await?;
+        if has_done_chores {
+            survey = self.surveyor.survey(&worker).await?;
+        }
+        let now = Instant::now();
+        let next_expiry = survey.next_expiry.map(|left| left.max(self.recovers_from - now));
+        // A chore that is due and was not done is in another worker's hands.
+        let next_chore = survey.next_due.into_iter().chain(next_expiry).min();
+        let next_chore = next_chore.filter(|left| !left.is_zero());
+
+        let mut heads = survey.heads;
+        heads.retain(|head| head.line.tube != UNSET_TUBE && worker.serves_tube(&head.line.tube));
+        heads.iter_mut().for_each(|head| head.place = head.place.max((0, 0)));
+        worker.state().caught_up_with =
+            (heads.is_empty() && !has_done_chores).then_some(news_count);
+        Ok(View {
+            heads,
+            next_chore,
+            has_done_chores,
+            is_second_hand: false,
+            good_until: now + good_for,
         })
     }
 
@@ -181,19 +233,20 @@ impl Feeder {
         Ok(changed > 0)
     }
 
-    /// Gives whether it got any job.
-    async fn claim(&mut self, heads: &mut [Head], mut room: Room<'_>) -> Result<bool, Error> {
-        let worker = self.worker.clone();
-        let stretches = plan(&worker, heads, &mut room).await?;
-        let Some(permit) = worker.permit().filter(|_| !stretches.is_empty()) else {
-            return Ok(false);
+    async fn claim(&self, heads: &mut [Head], mut room: Room<'_>) -> Result<Vec<Claimed>, Error> {
+        let worker = &self.worker;
+        let stretches = plan(worker, heads, &mut room).await?;
+        let Some(_permit) = worker.permit().filter(|_| !stretches.is_empty()) else {
+            return Ok(Vec::new());
         };
         let lease = worker.settings.lease;
-        let mut jobs = worker.database.claim(&stretches, worker.new_token(), lease).await?;
+        let jobs = worker.database.claim(&stretches, worker.new_token(), lease).await?;
         worker.hold(jobs.iter().map(|job| job.lease));
-        drop(permit);
+        Ok(jobs)
+    }
 
-        let has_claimed = !jobs.is_empty();
+    async fn start(&mut self, mut jobs: Vec<Claimed>) {
+        let worker = self.worker.clone();
         let first_suspect = jobs.iter().position(is_suspect);
         self.most_a_claim = first_suspect.map_or(self.most_a_claim.saturating_mul(2), |_| 1);
         // Held through a crash, these would count as its cause.
@@ -204,7 +257,6 @@ impl Feeder {
             Some(0) => self.run_alone(jobs).await,
             _ => worker.admit(&self.memory, jobs),
         }
-        Ok(has_claimed)
     }
 
     /// Runs a job that may be what kills its process, so that no other is blamed for that.
@@ -224,10 +276,8 @@ impl Feeder {
 
     async fn until_holding(&self, most: usize) {
         let worker = &self.worker;
-        let is_over = || {
-            let state = worker.state();
-            (state.held.len() <= most || !worker.may_claim(&state, &self.memory)).then_some(())
-        };
+        let is_over =
+            || (worker.state().held.len() <= most || !worker.may_claim(&self.memory)).then_some(());
         let _ = timeout(worker.settings.lease, wait_for(&worker.changed, is_over)).await;
     }
 }

@@ -20,7 +20,7 @@ use std::{
     collections::{BTreeMap, HashMap, VecDeque},
     sync::{
         Arc, Mutex, MutexGuard, Weak,
-        atomic::{AtomicI64, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicI64, Ordering::SeqCst},
     },
     time::Instant,
 };
@@ -56,6 +56,8 @@ pub(super) struct Worker {
     outcomes: Notify,
     /// For everybody else: a lease or a permit has ended, or the worker may or may not claim.
     pub changed: Notify,
+    /// Set before the gate opens after a drain that was `Ok`.
+    is_asleep: AtomicBool,
     /// Nothing will be claimed again.
     ended: CancellationToken,
 }
@@ -67,7 +69,6 @@ struct State {
     /// Outcomes in the outbox or on their way to the database.
     unstored: usize,
     permits: usize,
-    is_asleep: bool,
     news_count: u64,
     /// The count of news when a survey began that found nothing to run.
     caught_up_with: Option<u64>,
@@ -115,6 +116,7 @@ impl Worker {
             room: Notify::new(),
             outcomes: Notify::new(),
             changed: Notify::new(),
+            is_asleep: AtomicBool::new(false),
             ended: CancellationToken::new(),
         })
     }
@@ -145,20 +147,20 @@ impl Worker {
 
     /// A worker starts at a random number and counts up, so no two claims share a token.
     fn new_token(&self) -> i64 {
-        self.last_token.fetch_add(1, Relaxed)
+        self.last_token.fetch_add(1, SeqCst)
     }
 
     fn permit(&self) -> Option<Permit<'_>> {
         let memory = self.memory.upgrade()?;
         let mut state = self.state();
-        let may_write = self.may_claim(&state, &memory);
+        let may_write = self.may_claim(&memory);
         state.permits += usize::from(may_write);
         drop(state);
         may_write.then(|| Permit(self))
     }
 
-    fn may_claim(&self, state: &State, memory: &Memory) -> bool {
-        !memory.gate.is_shut() && !state.is_asleep && !self.ended.is_cancelled()
+    fn may_claim(&self, memory: &Memory) -> bool {
+        !memory.gate.is_shut() && !self.is_asleep.load(SeqCst) && !self.ended.is_cancelled()
     }
 
     fn hold(&self, leases: impl Iterator<Item = Lease>) {
@@ -191,11 +193,11 @@ impl Worker {
     }
 
     pub fn sleep(&self) {
-        self.state().is_asleep = true;
+        self.is_asleep.store(true, SeqCst);
     }
 
     pub fn wake(&self) {
-        if std::mem::take(&mut self.state().is_asleep) {
+        if self.is_asleep.load(SeqCst) && self.is_asleep.swap(false, SeqCst) {
             self.tell_news();
             self.changed.notify_waiters();
         }

@@ -27,6 +27,7 @@ pub(super) struct Head {
 
 #[derive(Debug, Default)]
 pub(super) struct Survey {
+    /// In the order of their lines.
     pub heads: Vec<Head>,
     pub next_due: Option<Duration>,
     pub next_expiry: Option<Duration>,
