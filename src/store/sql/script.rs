@@ -11,7 +11,7 @@ use super::Dialect;
 pub(super) const PICKED: &str = "{picked}";
 
 /// Statements for batches up to this size are worth keeping prepared.
-const MOST_REUSED_ROWS: usize = 256;
+pub(super) const MOST_REUSED_ROWS: usize = 256;
 
 #[derive(Clone, Debug)]
 pub enum Value<'a> {
@@ -124,11 +124,6 @@ impl<'a> Script<'a> {
         self.bind(Value::Text(Some(value.into())))
     }
 
-    /// Says that the next statement's text depends on a count of `rows`.
-    pub fn note_rows(&mut self, rows: usize) {
-        self.is_one_of_a_kind |= rows > MOST_REUSED_ROWS;
-    }
-
     /// Adds a statement, with the values that were bound since the last.
     pub fn push(&mut self, text: String) {
         let values = mem::take(&mut self.values);
@@ -179,7 +174,7 @@ impl<'a> Script<'a> {
                 _ => format!(" FROM (SELECT value AS column1 FROM json_each({list}))"),
             };
         }
-        self.note_rows(rows);
+        self.is_one_of_a_kind |= rows > MOST_REUSED_ROWS;
         let (first, between, last) = match self.dialect {
             Dialect::MySql => (" FROM (SELECT ", " UNION ALL SELECT ", ") AS listed"),
             _ => (" FROM (VALUES (", "), (", "))"),

@@ -15,7 +15,7 @@ use crate::{
         Dialect,
         database::Database,
         driver::Answer,
-        script::{Column, Script, runs_of},
+        script::{Column, MOST_REUSED_ROWS, Script, runs_of},
     },
 };
 
@@ -121,7 +121,8 @@ impl Database {
     pub fn insert<'a>(&self, jobs: &[Insertion<'a>], announces: bool) -> Script<'a> {
         let mut script = self.script();
         script.searches = false;
-        for run in runs_of(jobs, self.statement_size(), |(job, _)| job.size()) {
+        let runs = runs_of(jobs, self.statement_size(), |(job, _)| job.size());
+        for run in runs.flat_map(|run| self.in_reusable_sizes(run)) {
             let rows = self.rows_to_insert(&mut script, run);
             let insert = format!("INSERT INTO {} ({COLUMNS}) {rows}", self.jobs);
             script.push(match self.dialect {
@@ -136,6 +137,14 @@ impl Database {
             script.push("SELECT CAST(@@auto_increment_increment AS SIGNED)".to_owned());
         }
         script
+    }
+
+    /// MySQL takes longer to prepare a list of rows than to insert it, so lists come in few sizes.
+    fn in_reusable_sizes<'a, T>(&self, mut rows: &'a [T]) -> impl Iterator<Item = &'a [T]> {
+        std::iter::from_fn(move || {
+            let reusable = MOST_REUSED_ROWS.min(1 << rows.len().checked_ilog2()?);
+            rows.split_off(..if self.dialect == Dialect::MySql { reusable } else { rows.len() })
+        })
     }
 
     fn rows_to_insert<'a>(&self, script: &mut Script<'a>, jobs: &[Insertion<'a>]) -> String {
@@ -177,7 +186,6 @@ impl Database {
             let selected = row(columns.each_ref().map(|(name, _)| Cow::Borrowed(*name)));
             return format!("SELECT {selected} FROM {}", script.batch(columns));
         }
-        script.note_rows(jobs.len());
         let rows = (0..jobs.len()).map(|index| {
             row(columns.each_ref().map(|(_, column)| script.bind(column.get(index)).into()))
         });
