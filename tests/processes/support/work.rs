@@ -1,0 +1,82 @@
+//! The one function that every test calls.
+
+use std::{collections::HashMap, process, sync::Mutex, thread, time::Duration};
+
+use afterward::{Error, JobContext};
+use tokio::{sync::oneshot, time::sleep};
+
+use super::{
+    pool::Pool,
+    protocol::{Ending, Event, Plan, Run, describe},
+};
+
+/// What a process's runs share.
+pub struct Runs {
+    process: usize,
+    pool: Pool,
+    starts: Mutex<HashMap<u64, usize>>,
+    endings: Mutex<HashMap<Run, oneshot::Sender<Ending>>>,
+}
+
+impl Runs {
+    pub fn new(process: usize, pool: Pool) -> Self {
+        Self { process, pool, starts: Mutex::default(), endings: Mutex::default() }
+    }
+
+    pub fn end(&self, run: Run, ending: Ending) {
+        self.endings.lock().unwrap().remove(&run).unwrap().send(ending).unwrap();
+    }
+
+    fn start(&self, job: u64) -> (Run, oneshot::Receiver<Ending>) {
+        let nth = *self.starts.lock().unwrap().entry(job).and_modify(|nth| *nth += 1).or_insert(1);
+        let (run, (sender, ending)) = (Run { job, process: self.process, nth }, oneshot::channel());
+        self.endings.lock().unwrap().insert(run, sender);
+        (run, ending)
+    }
+}
+
+/// It has no retries, so a crash that cost it an attempt would bury it.
+#[afterward::func(retries = 0)]
+pub async fn work(ctx: JobContext, job: u64, plan: Plan) -> anyhow::Result<Run> {
+    let runs = ctx.state::<std::sync::Arc<Runs>>()?;
+    let (run, ordered) = runs.start(job);
+    Event::Started { run, attempt: ctx.attempt() }.tell();
+    let cancelled =
+        async { Event::AskedToCancel(run, format!("{:?}", ctx.cancelled().await)).tell() };
+
+    let mut ending = Ending::Finish;
+    match plan {
+        Plan::Sleep(time) => sleep(time).await,
+        Plan::Hold => {
+            let listen = async {
+                cancelled.await;
+                std::future::pending().await
+            };
+            ending = tokio::select! { ending = ordered => ending?, never = listen => never };
+        }
+        Plan::FailOnCancel => {
+            cancelled.await;
+            ending = Ending::Fail;
+        }
+        Plan::BlockThread(time) => thread::sleep(time),
+        Plan::HoldConnection(time) => runs.pool.hold_connection(time).await?,
+        Plan::AbortProcess => {
+            // Lets the jobs that were claimed with it start.
+            sleep(Duration::from_millis(50)).await;
+            process::abort();
+        }
+    }
+
+    let outcome = match ending {
+        Ending::Finish => Ok(run),
+        Ending::Fail => Err(anyhow::anyhow!("told to fail")),
+        Ending::AskForRetry => Err(Error::retry_after(Duration::ZERO).into()),
+        Ending::FinishIn => {
+            let finished = runs.pool.finish_in(&ctx, run).await?;
+            Event::FinishedIn(run, finished.map_err(describe)).tell();
+            Ok(run)
+        }
+    };
+    Event::Ended(run).tell();
+    outcome
+}
