@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use afterward::{Error, JobContext, Queue};
+use afterward::{Error, ErrorKind, JobContext, Queue};
 
 use crate::support::{HOLD, NOTE, PATIENCE, Probe, probed, settle, soon};
 
@@ -49,6 +49,18 @@ async fn call_and_block(ctx: JobContext, awaits_first: bool, millis: u64) -> Res
 async fn await_and_block(ctx: JobContext, expected: u32) -> Result<bool, Error> {
     tokio::task::yield_now().await;
     Ok(ctx.state::<Meeting>()?.attend(expected))
+}
+
+/// The timer wakes it on the thread that polls tokio's timers.
+#[afterward::func]
+async fn sleep_and_block(ctx: JobContext) -> Result<bool, Error> {
+    tokio::time::sleep(Duration::from_millis(50)).await;
+    Ok(ctx.state::<Meeting>()?.attend(2))
+}
+
+#[afterward::func(timeout = "200ms", retries = 0)]
+async fn overrun() {
+    std::future::pending().await
 }
 
 #[afterward::func]
@@ -207,4 +219,37 @@ async fn a_functions_limit_is_counted_for_each_queue() {
         settle().await;
         assert_eq!(probe.seen(), [0, 1]);
     }
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 4)]
+async fn a_function_that_sleeps_and_then_blocks_stalls_no_deadline_delay_or_timeout() {
+    let later = Duration::from_millis(200);
+    for timer in ["deadline", "delay", "timeout"] {
+        let (queue, _) = with_meeting();
+        let blocked = SLEEP_AND_BLOCK.on(&queue).call().await.unwrap();
+        match timer {
+            "deadline" => {
+                assert_eq!(queue.drain(later).await.unwrap_err().kind(), ErrorKind::DeadlineMissed);
+            }
+            "delay" => NOTE.on(&queue).after(later).call(0).await.unwrap().wait().await.unwrap(),
+            _ => drop(OVERRUN.on(&queue).call().await.unwrap().wait().await.unwrap_err()),
+        }
+        BLOCK_UNTIL.on(&queue).call(2).await.unwrap();
+        assert!(blocked.wait().await.unwrap(), "the {timer} waited for the blocked thread");
+    }
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn an_idle_queue_wakes_no_thread() {
+    let (queue, _) = probed(|builder| builder);
+    NOTE.on(&queue).after(PATIENCE).call(0).await.unwrap();
+    NOTE.on(&queue).call(1).await.unwrap().wait().await.unwrap();
+    let metrics = tokio::runtime::Handle::current().metrics();
+    let parks = || metrics.worker_park_count(0) + metrics.worker_park_count(1);
+    let stays_asleep = |_| {
+        let before = parks();
+        thread::sleep(Duration::from_millis(200));
+        parks() == before
+    };
+    assert!((0..20).any(stays_asleep));
 }

@@ -23,6 +23,7 @@ use super::{
     slots::{Freed, Slots},
     timer,
     waiting::Waiting,
+    watcher::Duty,
 };
 use crate::contain::lock;
 
@@ -53,6 +54,8 @@ pub(super) struct Schedule {
     /// Calls that leads have taken since the watcher last looked.
     pub taken_by_leads: u64,
     pub is_watched: bool,
+    /// The watcher is awake, if only for its slow tick.
+    pub is_nudged: bool,
     /// When the timer will next look, if there is one.
     pub timer: Option<u64>,
     /// The timer has been spawned or woken, and has yet to look.
@@ -83,6 +86,7 @@ impl Schedule {
             helpers: 0,
             taken_by_leads: 0,
             is_watched: false,
+            is_nudged: false,
             timer: None,
             timer_is_called: false,
             is_halted: false,
@@ -120,7 +124,7 @@ pub(super) struct Afterwards<'a> {
     pub new_lead: Option<RunnerId>,
     pub start_timer: bool,
     pub wake_timer: bool,
-    pub start_watching: bool,
+    pub ask_watcher: Option<Duty>,
     pub may_be_quiet: bool,
 }
 
@@ -140,8 +144,8 @@ impl Drop for Afterwards<'_> {
         if self.wake_timer {
             store.timer_moved.notify_one();
         }
-        if self.start_watching {
-            store.watcher.watch(store);
+        if let Some(duty) = self.ask_watcher {
+            store.watcher.ask(store, duty);
         }
         if self.may_be_quiet {
             store.quiet.notify_waiters();
@@ -158,7 +162,7 @@ impl Memory {
             new_lead: None,
             start_timer: false,
             wake_timer: false,
-            start_watching: false,
+            ask_watcher: None,
             may_be_quiet: false,
         };
         Locked { schedule: lock(&self.schedule.0), afterwards }
@@ -300,7 +304,7 @@ impl<'a> Locked<'a> {
     }
 
     /// Whether a function that blocked its thread could strand the lead or the timer. A lone call
-    /// cannot, so it is spared the cost of waking the watcher.
+    /// cannot, so it is spared the watcher's quick tick.
     #[inline]
     pub fn needs_watching(&self) -> bool {
         let running = self.slots.running_count();
@@ -308,11 +312,30 @@ impl<'a> Locked<'a> {
         (self.lead.is_some() && has_others) || (self.timer_is_called && running > 0)
     }
 
+    /// Whether a function runs or is about to, and so could block the thread that tokio's timers
+    /// depend on. Counting the lead lets the caller wake the watcher while the runner starts.
+    #[inline]
+    pub fn needs_nudging(&self) -> bool {
+        self.slots.running_count() > 0 || (self.lead.is_some() && !self.is_halted)
+    }
+
     #[inline]
     pub fn watch_if_needed(&mut self) {
-        if !self.is_watched && self.needs_watching() && self.store().watcher.is_on() {
-            self.is_watched = true;
-            self.afterwards.start_watching = true;
+        if self.is_watched || !self.store().watcher.is_on() {
+            return;
+        }
+        if self.needs_watching() {
+            self.watch();
+        } else if !self.is_nudged && self.needs_nudging() {
+            self.is_nudged = true;
+            self.afterwards.ask_watcher = Some(Duty::Nudge);
+        }
+    }
+
+    pub fn watch(&mut self) {
+        if !self.is_watched && self.store().watcher.is_on() {
+            (self.is_watched, self.is_nudged) = (true, true);
+            self.afterwards.ask_watcher = Some(Duty::Watch);
         }
     }
 

@@ -3,25 +3,39 @@
 //! It is a thread, because a task would share the lead's fate: a function that blocks its thread
 //! can stall tokio's timers, and strands any task in that thread's LIFO slot. A runner spawned
 //! from outside the runtime goes to its shared queue, where any free thread finds it.
+//!
+//! While anything runs it also nudges the runtime, at a slow tick. The thread that polled tokio's
+//! timers and sockets may be the one that is now blocked, and a sleeping thread takes that duty
+//! over only if something wakes it.
 
 use std::{
     sync::{
-        Arc, OnceLock,
-        mpsc::{Sender, channel},
+        OnceLock, Weak,
+        mpsc::{Receiver, RecvTimeoutError, Sender, channel},
     },
     thread,
-    time::Duration,
+    time::{Duration, Instant},
 };
+
+use tokio::task::JoinHandle;
 
 use super::{Memory, pace::SLOW_CALL};
 
 const TICK: Duration = Duration::from_millis(1);
+const SLOW_TICK: Duration = Duration::from_millis(20);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Duty {
+    Nudge,
+    /// Look at the lead, and nudge too.
+    Watch,
+}
 
 #[derive(Debug)]
 pub(super) struct Watcher {
     is_on: bool,
     /// The thread is started on first use, sleeps on this channel, and ends when it is dropped.
-    thread: OnceLock<Sender<Arc<Memory>>>,
+    thread: OnceLock<Sender<Duty>>,
 }
 
 impl Watcher {
@@ -35,28 +49,54 @@ impl Watcher {
         self.is_on
     }
 
-    pub fn watch(&self, store: &Memory) {
-        if let Some(store) = store.this.upgrade() {
-            // Without the thread, calls still run; they only lose its help.
-            let _ = self.thread.get_or_init(start).send(store);
-        }
+    pub fn ask(&self, store: &Memory, duty: Duty) {
+        // Without the thread, calls still run; they only lose its help.
+        let _ = self.thread.get_or_init(|| start(store.this.clone())).send(duty);
     }
 }
 
-fn start() -> Sender<Arc<Memory>> {
-    let (sender, receiver) = channel::<Arc<Memory>>();
-    let watch = move || {
-        for store in receiver {
-            thread::sleep(TICK);
-            while look(&store) {
-                thread::sleep(TICK);
-            }
-        }
-    };
+fn start(store: Weak<Memory>) -> Sender<Duty> {
+    let (sender, duties) = channel();
+    let watch = move || duties.iter().try_for_each(|duty| serve(&store, duty, &duties));
     if let Err(error) = thread::Builder::new().name("afterward-watcher".into()).spawn(watch) {
         tracing::error!(%error, "cannot start the watcher; calls that never await share one thread");
     }
     sender
+}
+
+/// Returns when the queue is idle, or with `None` when it is gone.
+fn serve(store: &Weak<Memory>, first: Duty, duties: &Receiver<Duty>) -> Option<()> {
+    let (mut watches, mut last_nudge) = (first == Duty::Watch, None);
+    loop {
+        let nudge_at = Instant::now() + SLOW_TICK;
+        while let Some(left) = nudge_at.checked_duration_since(Instant::now()) {
+            watches = if watches {
+                thread::sleep(TICK);
+                look(&*store.upgrade()?)
+            } else {
+                match duties.recv_timeout(left) {
+                    Err(RecvTimeoutError::Disconnected) => return None,
+                    duty => duty == Ok(Duty::Watch),
+                }
+            };
+        }
+        if !nudge(&*store.upgrade()?, &mut last_nudge) {
+            return Some(());
+        }
+    }
+}
+
+/// Wakes a free thread with an empty task. Gives whether to go on.
+fn nudge(store: &Memory, last: &mut Option<JoinHandle<()>>) -> bool {
+    let mut schedule = store.lock();
+    let is_busy = schedule.is_watched || schedule.needs_nudging();
+    schedule.is_nudged = is_busy;
+    drop(schedule);
+    // If the last has not run, there is no free thread.
+    if is_busy && last.as_ref().is_none_or(JoinHandle::is_finished) {
+        *last = Some(store.runtime.spawn(async {}));
+    }
+    is_busy
 }
 
 /// Gives whether to look again.
