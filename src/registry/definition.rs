@@ -2,9 +2,10 @@
 
 use std::{any::Any, iter, pin::Pin, time::Duration};
 
+use futures::channel::oneshot;
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::Job;
+use super::{Job, threads};
 use crate::{
     contain,
     context::{JobContext, Scope},
@@ -186,7 +187,7 @@ where
     Box::pin(futures::FutureExt::map(function(), Returns::erase))
 }
 
-/// Runs a plain `fn` on the blocking pool, within its context and span.
+/// Runs a plain `fn` on another thread, within its context and span.
 pub fn run_blocking<R: Returns>(
     ctx: &JobContext,
     function: impl FnOnce() -> R + Send + 'static,
@@ -194,15 +195,17 @@ pub fn run_blocking<R: Returns>(
     let ctx = ctx.clone();
     Box::pin(async move {
         let span = tracing::Span::current();
-        let thread = tokio::task::spawn_blocking(move || {
+        let (sender, returned) = oneshot::channel();
+        threads::spawn(move || {
             let scoped = || {
                 let mut lent = Some(ctx.clone());
                 let _scope = Scope::enter(&mut lent);
                 function().erase()
             };
-            ctx.signals().on_thread(|| contain::catch(|| span.in_scope(scoped)))
+            let _ =
+                sender.send(ctx.signals().on_thread(|| contain::catch(|| span.in_scope(scoped))));
         });
-        match thread.await {
+        match returned.await {
             Ok(Some(returned)) => returned?,
             // Revoked, or the runtime is ending: either way the runner is about to drop this.
             _ => std::future::pending().await,

@@ -3,6 +3,7 @@
 pub(crate) mod definition;
 mod payload;
 mod record;
+mod threads;
 
 use std::collections::{HashMap, hash_map::Entry};
 

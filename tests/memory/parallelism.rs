@@ -63,8 +63,9 @@ async fn overrun() {
     std::future::pending().await
 }
 
-#[afterward::func]
+#[afterward::func(retries = 0)]
 fn block_plainly(ctx: JobContext, expected: u32) -> Result<bool, Error> {
+    assert!(tokio::runtime::Handle::try_current().is_ok());
     Ok(ctx.state::<Meeting>()?.attend(expected))
 }
 
@@ -252,4 +253,18 @@ async fn an_idle_queue_wakes_no_thread() {
         parks() == before
     };
     assert!((0..20).any(stays_asleep));
+}
+
+#[tokio::test]
+async fn plain_fns_outnumber_the_blocking_pool_and_leave_room_on_it() {
+    let (queue, _) = with_meeting();
+    let tickets = BLOCK_PLAINLY.on(&queue).call_many([601; 600]).await.unwrap();
+    while queue.counts().await.unwrap().running < 600 {
+        settle().await;
+    }
+    tokio::task::spawn_blocking(|| ()).await.unwrap();
+    BLOCK_PLAINLY.on(&queue).call(601).await.unwrap();
+    for ticket in tickets {
+        assert!(ticket.wait().await.unwrap());
+    }
 }
