@@ -9,7 +9,10 @@
 use std::{
     any::Any,
     fmt,
-    sync::{Arc, Mutex, OnceLock},
+    sync::{
+        Arc, Mutex, OnceLock,
+        atomic::{AtomicBool, Ordering::SeqCst},
+    },
 };
 
 use once_cell::race::OnceBox;
@@ -42,6 +45,8 @@ struct Extra {
     progress: Mutex<Progress>,
     outcome: OnceLock<Outcome>,
     changed: Notify,
+    /// A ticket has been awaited, and not just held.
+    is_awaited: AtomicBool,
     #[cfg(feature = "sql")]
     lease: OnceLock<Lease>,
 }
@@ -73,6 +78,14 @@ pub(crate) enum Output {
     Json(String),
 }
 
+impl Extra {
+    /// Gives whether that may have woken a task.
+    fn announce(&self) -> bool {
+        self.changed.notify_waiters();
+        self.is_awaited.load(SeqCst)
+    }
+}
+
 impl Drop for Extra {
     fn drop(&mut self) {
         let outcome = self.outcome.take();
@@ -85,12 +98,11 @@ impl Record {
         self.extra.get_or_init(Box::default)
     }
 
-    fn resolve(&self, outcome: Outcome) {
+    fn resolve(&self, outcome: Outcome) -> bool {
         let extra = self.extra();
-        match extra.outcome.set(outcome) {
-            Ok(()) => extra.changed.notify_waiters(),
-            Err(late) => contain::swallow("the `Drop` of a call's result", || drop(late)),
-        }
+        let Err(late) = extra.outcome.set(outcome) else { return extra.announce() };
+        contain::swallow("the `Drop` of a call's result", || drop(late));
+        false
     }
 }
 
@@ -205,14 +217,14 @@ impl Job {
         Arc::strong_count(&self.0) > 1
     }
 
-    /// The first outcome stands.
+    /// The first outcome stands. Gives whether a task may have been woken.
     #[inline]
-    pub(crate) fn resolve(&self, outcome: Outcome) {
+    pub(crate) fn resolve(&self, outcome: Outcome) -> bool {
         if self.is_followed() {
-            self.0.resolve(outcome);
-        } else {
-            contain::swallow("the `Drop` of a call's result", || drop(outcome));
+            return self.0.resolve(outcome);
         }
+        contain::swallow("the `Drop` of a call's result", || drop(outcome));
+        false
     }
 
     /// Drops the arguments. If no ticket follows the job, what is left holds nothing of the user's.
@@ -235,10 +247,11 @@ impl Job {
         std::hint::black_box(jobs.map(read).sum::<usize>());
     }
 
-    pub(crate) fn set_waiting(&self) {
-        if self.is_followed() {
+    /// Gives whether a task may have been woken.
+    pub(crate) fn set_waiting(&self) -> bool {
+        self.is_followed() && {
             lock(&self.0.extra().progress).is_waiting = Some(true);
-            self.0.extra().changed.notify_waiters();
+            self.0.extra().announce()
         }
     }
 
@@ -294,12 +307,14 @@ impl Receipt {
         self.0.payload.arguments()?.downcast().ok().map(|arguments| *arguments)
     }
 
-    pub fn resolve(&self, outcome: Outcome) {
-        self.0.resolve(outcome);
+    /// As [`Job::resolve`].
+    pub fn resolve(&self, outcome: Outcome) -> bool {
+        self.0.resolve(outcome)
     }
 
     pub async fn outcome(&self) -> &Outcome {
         let extra = self.0.extra();
+        extra.is_awaited.store(true, SeqCst);
         wait_for(&extra.changed, || extra.outcome.get()).await
     }
 

@@ -33,7 +33,7 @@ impl Meeting {
 #[afterward::func]
 async fn block_until(ctx: JobContext, expected: u32) -> Result<bool, Error> {
     Probe::of(&ctx).note(expected);
-    Ok(ctx.state::<Meeting>()?.attend(expected))
+    Ok(ctx.state::<Arc<Meeting>>()?.attend(expected))
 }
 
 #[afterward::func]
@@ -42,20 +42,20 @@ async fn call_and_block(ctx: JobContext, awaits_first: bool, millis: u64) -> Res
         tokio::task::yield_now().await;
     }
     BLOCK_UNTIL.after(Duration::from_millis(millis)).call(2).await?;
-    Ok(ctx.state::<Meeting>()?.attend(2))
+    Ok(ctx.state::<Arc<Meeting>>()?.attend(2))
 }
 
 #[afterward::func]
 async fn await_and_block(ctx: JobContext, expected: u32) -> Result<bool, Error> {
     tokio::task::yield_now().await;
-    Ok(ctx.state::<Meeting>()?.attend(expected))
+    Ok(ctx.state::<Arc<Meeting>>()?.attend(expected))
 }
 
 /// The timer wakes it on the thread that polls tokio's timers.
 #[afterward::func]
 async fn sleep_and_block(ctx: JobContext) -> Result<bool, Error> {
     tokio::time::sleep(Duration::from_millis(50)).await;
-    Ok(ctx.state::<Meeting>()?.attend(2))
+    Ok(ctx.state::<Arc<Meeting>>()?.attend(2))
 }
 
 #[afterward::func(timeout = "200ms", retries = 0)]
@@ -66,7 +66,13 @@ async fn overrun() {
 #[afterward::func(retries = 0)]
 fn block_plainly(ctx: JobContext, expected: u32) -> Result<bool, Error> {
     assert!(tokio::runtime::Handle::try_current().is_ok());
-    Ok(ctx.state::<Meeting>()?.attend(expected))
+    Ok(ctx.state::<Arc<Meeting>>()?.attend(expected))
+}
+
+#[afterward::func(retries = 0)]
+async fn end_when_released(ctx: JobContext, succeeds: bool) -> Result<(), String> {
+    Probe::of(&ctx).pass().await;
+    if succeeds { Ok(()) } else { Err("out of luck".to_owned()) }
 }
 
 /// The threads that are inside [`crunch`], and whether two ever were at once.
@@ -100,7 +106,7 @@ async fn hold_in_pairs(ctx: JobContext, number: u32) {
 }
 
 fn with_meeting() -> (Queue, Probe) {
-    probed(|builder| builder.state(Meeting::default()))
+    probed(|builder| builder.state(Arc::<Meeting>::default()))
 }
 
 #[tokio::test(start_paused = true)]
@@ -266,5 +272,21 @@ async fn plain_fns_outnumber_the_blocking_pool_and_leave_room_on_it() {
     BLOCK_PLAINLY.on(&queue).call(601).await.unwrap();
     for ticket in tickets {
         assert!(ticket.wait().await.unwrap());
+    }
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_tickets_waiter_is_not_stranded_behind_the_next_call() {
+    for succeeds in [true, false] {
+        let meeting = Arc::<Meeting>::default();
+        let (queue, probe) = probed(|builder| builder.state(meeting.clone()).concurrency(1));
+        let first = END_WHEN_RELEASED.on(&queue).call(succeeds).await.unwrap();
+        let blocked = BLOCK_UNTIL.on(&queue).call(2).await.unwrap();
+        let waiter = tokio::spawn(async move {
+            tokio::join!(first.wait(), async { probe.release(1) }).0.is_ok()
+        });
+        assert_eq!(waiter.await.unwrap(), succeeds);
+        meeting.attend(2);
+        assert!(blocked.wait().await.unwrap(), "succeeds: {succeeds}");
     }
 }

@@ -53,7 +53,7 @@ impl Call {
         self.attempt.poll(cx, &self.entry.job, &store.settings, &mut slots)
     }
 
-    /// Carries out `verdict`, and runs `then` under the same lock with the call's context.
+    /// Carries out `verdict`, and runs `then` under the lock with the call's context.
     #[inline]
     pub fn settle<T>(
         self,

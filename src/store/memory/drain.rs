@@ -123,7 +123,9 @@ impl Memory {
         drop(schedule);
 
         paused.into_iter().flatten().for_each(|call| call.abandon(self));
-        receipts.iter().for_each(|receipt| receipt.resolve(Outcome::Closed));
+        for receipt in receipts {
+            receipt.resolve(Outcome::Closed);
+        }
         if is_news && count > 0 && reason != Closed::TestEnded {
             tracing::error!(count, "calls are left undone: {}", reason.consequence());
         }

@@ -7,6 +7,8 @@
 //!    a spawn), or are slow while a thread has no runner.
 //! 3. In a burst, a lead that finds nothing lingers, so that it stays on a thread of its own and
 //!    callers need not ring for every few calls.
+//! 4. A runner that has woken a ticket's waiter yields before its next call. The waiter is in this
+//!    thread's LIFO slot, where no other thread can take it.
 
 use std::{
     future::poll_fn,
@@ -192,7 +194,14 @@ impl<'a> Runner<'a> {
             if !self.is_of_use(schedule) {
                 return false;
             }
-            if !must_yield {
+            if schedule.wakes_a_task() {
+                if !schedule.is_watched && !schedule.has_work() {
+                    self.resign(schedule);
+                    return false;
+                }
+                // That task may block the thread in its turn.
+                schedule.watch();
+            } else if !must_yield {
                 return self.take(schedule);
             }
             self.is_lead = *schedule.lead.get_or_insert(self.id) == self.id;

@@ -126,6 +126,8 @@ pub(super) struct Afterwards<'a> {
     pub wake_timer: bool,
     pub ask_watcher: Option<Duty>,
     pub may_be_quiet: bool,
+    /// This thread woke a task just before it took the lock.
+    pub has_woken: bool,
 }
 
 impl Drop for Afterwards<'_> {
@@ -164,6 +166,7 @@ impl Memory {
             wake_timer: false,
             ask_watcher: None,
             may_be_quiet: false,
+            has_woken: false,
         };
         Locked { schedule: lock(&self.schedule.0), afterwards }
     }
@@ -189,6 +192,12 @@ impl<'a> Locked<'a> {
     #[inline]
     pub fn store(&self) -> &'a Memory {
         self.afterwards.store
+    }
+
+    /// Whether a task that waited for a ticket or a slot is woken on this thread.
+    #[inline]
+    pub fn wakes_a_task(&self) -> bool {
+        self.afterwards.has_woken || !self.afterwards.freed.woken.is_empty()
     }
 
     /// Takes in what the inboxes hold, and renews their credits.

@@ -9,9 +9,7 @@ use crate::{
 };
 
 impl Memory {
-    /// Ends the running call at `key`, and runs `then` under the same lock.
-    ///
-    /// Tickets hear afterwards, so whoever they wake finds the job's room free.
+    /// Ends the running call at `key`, and runs `then` under the lock.
     #[inline]
     pub(super) fn settle<T>(
         &self,
@@ -31,9 +29,8 @@ impl Memory {
         let job = entry.job;
         job.discard();
         if job.is_followed() {
-            let answer = self.end(key, |schedule| schedule.pending -= 1, then);
-            job.resolve(Outcome::Finished(output));
-            return answer;
+            let tell = |()| job.resolve(Outcome::Finished(output));
+            return self.end_and_tell(key, |schedule| schedule.pending -= 1, tell, then);
         }
         contain::swallow("the `Drop` of a call's result", || drop(output));
         let spent = Some(job).filter(Job::is_small);
@@ -58,8 +55,8 @@ impl Memory {
             Verdict::HandBack | Verdict::Finish(_) => None,
         };
         let is_due = delay == Some(0);
+        let has_woken = !is_due && entry.job.set_waiting();
         if !is_due {
-            entry.job.set_waiting();
             entry.rank = self.clock.now().saturating_add(delay.unwrap_or(0));
         }
         let (receipt, serial) = (entry.job.receipt(), entry.serial);
@@ -73,14 +70,13 @@ impl Memory {
                 schedule.set_timer();
                 closed = schedule.closed;
             }
+            closed.is_some()
         };
-        let answer = self.end(key, place, then);
-        if let Some(closed) = closed {
-            receipt.resolve(Outcome::Closed);
-            if closed != Closed::TestEnded {
-                let (function, id) = (receipt.spec().name, JobId { origin: self.origin, serial });
-                tracing::error!(function, %id, "a call is left undone: {}", closed.consequence());
-            }
+        let tell = |is_closed| (is_closed && receipt.resolve(Outcome::Closed)) || has_woken;
+        let answer = self.end_and_tell(key, place, tell, then);
+        if let Some(closed) = closed.filter(|&closed| closed != Closed::TestEnded) {
+            let (function, id) = (receipt.spec().name, JobId { origin: self.origin, serial });
+            tracing::error!(function, %id, "a call is left undone: {}", closed.consequence());
         }
         answer
     }
@@ -93,11 +89,12 @@ impl Memory {
         then: impl FnOnce(&mut Locked<'_>) -> T,
     ) -> T {
         let receipt = entry.job.is_followed().then(|| entry.job.receipt());
+        let mut has_woken = false;
         // A one-off future cannot run again, so there is nothing to keep.
         let kept = Some(entry).filter(|entry| {
             let is_kept = !entry.job.spec().is_one_off();
             if !is_kept {
-                entry.job.resolve(Outcome::Buried(error.clone()));
+                has_woken = entry.job.resolve(Outcome::Buried(error.clone()));
             }
             is_kept
         });
@@ -109,10 +106,11 @@ impl Memory {
                 evicted = schedule.buried.pop_front();
             }
         };
-        let answer = self.end(key, place, then);
-        if let Some(receipt) = receipt {
-            receipt.resolve(Outcome::Buried(error));
-        }
+        let tell = |()| {
+            receipt.as_ref().is_some_and(|receipt| receipt.resolve(Outcome::Buried(error)))
+                || has_woken
+        };
+        let answer = self.end_and_tell(key, place, tell, then);
         if let Some(Entry { job, serial, .. }) = evicted {
             // Its own runner may not have told its ticket yet.
             job.resolve(Outcome::Buried(job.history().errors.pop().unwrap_or_default()));
@@ -132,8 +130,32 @@ impl Memory {
         let mut schedule = self.lock();
         schedule.free_slots(key, true);
         place(&mut schedule);
-        let answer = then(&mut schedule);
-        schedule.afterwards.may_be_quiet = schedule.slots.running_count() == 0;
-        answer
+        go_on(&mut schedule, then)
     }
+
+    /// Tickets hear after `place`, so that whoever they wake finds the job's room free, and before
+    /// `then`, so that it knows of that. `tell` gives whether it woke anybody.
+    fn end_and_tell<P, T>(
+        &self,
+        key: usize,
+        place: impl FnOnce(&mut Locked<'_>) -> P,
+        tell: impl FnOnce(P) -> bool,
+        then: impl FnOnce(&mut Locked<'_>) -> T,
+    ) -> T {
+        let mut schedule = self.lock();
+        schedule.free_slots(key, true);
+        let (placed, has_woken) = (place(&mut schedule), schedule.wakes_a_task());
+        drop(schedule);
+        let has_woken = tell(placed) || has_woken;
+        let mut schedule = self.lock();
+        schedule.afterwards.has_woken = has_woken;
+        go_on(&mut schedule, then)
+    }
+}
+
+#[inline]
+fn go_on<T>(schedule: &mut Locked<'_>, then: impl FnOnce(&mut Locked<'_>) -> T) -> T {
+    let answer = then(schedule);
+    schedule.afterwards.may_be_quiet = schedule.slots.running_count() == 0;
+    answer
 }
