@@ -1,7 +1,10 @@
 //! A queue's time: nanoseconds since it was built, which saturate after 584 years.
 
 use std::{
-    sync::atomic::{AtomicU64, Ordering::Relaxed},
+    sync::{
+        OnceLock,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
     time::{Duration, Instant, SystemTime},
 };
 
@@ -15,6 +18,8 @@ pub(crate) struct Clock {
     pausable: Option<(Handle, tokio::time::Instant)>,
     /// How far a test has moved this clock.
     skipped: AtomicU64,
+    /// The wall time at our epoch, on a test's queue. Others follow the system's clock as it is set.
+    wall_epoch: OnceLock<SystemTime>,
 }
 
 #[inline]
@@ -32,7 +37,12 @@ impl Clock {
     pub fn new(runtime: &Handle) -> Self {
         let can_pause = runtime.runtime_flavor() == RuntimeFlavor::CurrentThread;
         let pausable = can_pause.then(|| (runtime.clone(), time_on(runtime)));
-        Self { epoch: Instant::now(), pausable, skipped: AtomicU64::new(0) }
+        Self {
+            epoch: Instant::now(),
+            pausable,
+            skipped: AtomicU64::new(0),
+            wall_epoch: OnceLock::new(),
+        }
     }
 
     /// Real time, which orders calls even while the queue's time stands still.
@@ -61,12 +71,23 @@ impl Clock {
         let _ = self.skipped.fetch_update(Relaxed, Relaxed, add);
     }
 
+    /// Stops reading the system's clock. Two clocks are never read at quite the same moment, so
+    /// the wall time would jitter, and a test that advances by exactly a delay could fall short.
+    pub fn fix_wall_epoch(&self) {
+        // In this order the clock errs ahead, so the system's own `now` is never in its future.
+        let passed = self.epoch.elapsed();
+        self.wall_epoch.get_or_init(|| SystemTime::now() - passed);
+    }
+
     /// The queue's time and the wall time that it stands for.
     pub fn reading(&self) -> Reading {
         let stamp = self.stamp();
         let now = self.now_at(stamp);
-        let ahead = Duration::from_nanos(now.saturating_sub(stamp));
-        Reading { now, wall: SystemTime::now() + ahead }
+        let wall = match self.wall_epoch.get() {
+            Some(epoch) => *epoch + Duration::from_nanos(now.max(stamp)),
+            None => SystemTime::now() + Duration::from_nanos(now.saturating_sub(stamp)),
+        };
+        Reading { now, wall }
     }
 }
 

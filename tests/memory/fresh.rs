@@ -23,6 +23,7 @@ on_every_runtime!(
     advance_wakes_the_queue_unaided,
     advance_leaves_tokios_clock_alone,
     advance_moves_the_clock_that_at_goes_by,
+    advancing_by_exactly_the_time_left_makes_a_call_due,
     advance_ends_a_retrys_backoff,
     arguments_and_results_pass_through_json,
     what_json_cannot_hold_fails_as_on_a_database,
@@ -163,6 +164,16 @@ async fn advance_moves_the_clock_that_at_goes_by() {
     soon(queue.idle()).await;
     assert_eq!(probe.seen(), [1]);
     assert_about(queue.pending(&NOTE)[0].due_in, HOUR);
+}
+
+async fn advancing_by_exactly_the_time_left_makes_a_call_due() {
+    let queue = fresh_from(Probe::new().builder());
+    for round in 0..200 {
+        NOTE.at(queue.now() + DAY).call(round).await.unwrap();
+        queue.advance(DAY);
+        queue.idle().await;
+        assert!(queue.pending(&NOTE).is_empty(), "round {round}");
+    }
 }
 
 async fn advance_ends_a_retrys_backoff() {
