@@ -49,8 +49,16 @@ async fn main() -> anyhow::Result<()> {
             error.into_cancelled()
         }
     });
-    save(path, &kept).with_context(|| format!("cannot save {path}"))?;
-    println!("calls saved: {}", kept.len());
+    // One by one, so that a call with no JSON form does not take the others with it.
+    let mut encoded = Vec::new();
+    for call in &kept {
+        match serde_json::to_string(call) {
+            Ok(json) => encoded.push(json),
+            Err(error) => eprintln!("not saved: {error}"),
+        }
+    }
+    save(path, &encoded).with_context(|| format!("cannot save {path}"))?;
+    println!("calls saved: {}", encoded.len());
     Ok(())
 }
 
@@ -62,10 +70,10 @@ fn load(path: &str) -> anyhow::Result<Vec<CancelledCall>> {
 }
 
 /// Replaces the file in one step. A crash before then leaves the old one, whose calls run again.
-fn save(path: &str, calls: &[CancelledCall]) -> anyhow::Result<()> {
+fn save(path: &str, calls: &[String]) -> anyhow::Result<()> {
     let draft = format!("{path}.new");
     let mut file = File::create(&draft)?;
-    file.write_all(&serde_json::to_vec_pretty(calls)?)?;
+    file.write_all(format!("[\n{}\n]\n", calls.join(",\n")).as_bytes())?;
     file.sync_all()?;
     Ok(fs::rename(draft, path)?)
 }

@@ -21,7 +21,8 @@ use crate::{
 /// A call that a drain cut, with all that is needed to make it again.
 ///
 /// It can be saved with serde_json and read back by any program, even one that lacks its function.
-/// `Debug` does not show its arguments.
+/// That fails if its arguments have no JSON form, so save calls one by one. `Debug` does not show
+/// its arguments.
 pub struct CancelledCall {
     id: JobId,
     due: SystemTime,
@@ -118,7 +119,9 @@ impl CancelledCall {
     /// `BadJson` if they have no JSON form, as a NaN has none.
     pub fn arguments_json(&self) -> Result<String, Error> {
         match &self.body {
-            Body::Live(job) => job.encode_whole(),
+            Body::Live(job) => job
+                .encode_whole()
+                .map_err(|error| Error::new(error.kind(), format!("call {}: {error}", self.id))),
             Body::Saved(saved) => Ok(saved.arguments.get().to_owned()),
         }
     }

@@ -175,8 +175,9 @@ pub async fn a_call_with_no_json_form_can_be_restored_only_in_memory(store: Stor
         MEASURE.on(source).after(HOUR).call(f64::NAN).await.unwrap();
     };
     let calls = cut(&store, make).await;
-    assert_error(calls[0].arguments_json(), ErrorKind::BadJson, &["NaN"]);
-    serde_json::to_string(&calls).unwrap_err();
+    let id = calls[0].id().to_string();
+    assert_error(calls[0].arguments_json(), ErrorKind::BadJson, &["NaN", &id]);
+    assert!(serde_json::to_string(&calls).unwrap_err().to_string().contains(&id));
 
     let queue = store.queue(Queue::builder()).await;
     let restored = queue.restore(calls).await;
