@@ -26,8 +26,11 @@ pub(crate) struct Signals {
 // How far a plain `fn` is. An async function stays at the first.
 const NOT_STARTED: u8 = 0;
 const ON_THREAD: u8 = 1;
-const RETURNED: u8 = 2;
-const REVOKED: u8 = 3;
+/// It returned an error, and may be run again.
+const FAILED: u8 = 2;
+/// It succeeded, or gave up for good.
+const DONE: u8 = 3;
+const REVOKED: u8 = 4;
 
 impl Signals {
     /// Asks the function to stop. The first cause stands.
@@ -99,13 +102,23 @@ impl Signals {
         self.changed.notify_waiters();
     }
 
-    /// Runs a plain `fn` on this thread, unless it was revoked while it waited for one.
-    pub fn on_thread<T>(&self, function: impl FnOnce() -> T) -> Option<T> {
-        self.thread.compare_exchange(NOT_STARTED, ON_THREAD, SeqCst, SeqCst).ok()?;
-        let returned = function();
-        self.thread.store(RETURNED, SeqCst);
-        self.runner.wake();
-        Some(returned)
+    /// Runs a plain `fn` on this thread, unless it was revoked while it waited for one. `function`
+    /// passes the result on, and gives whether the call [is done](Self::is_done).
+    pub fn on_thread(&self, function: impl FnOnce() -> bool) {
+        if self.thread.compare_exchange(NOT_STARTED, ON_THREAD, SeqCst, SeqCst).is_ok() {
+            self.thread.store(if function() { DONE } else { FAILED }, SeqCst);
+            self.runner.wake();
+        }
+    }
+
+    /// Whether a plain `fn` has passed its result on.
+    pub fn has_returned(&self) -> bool {
+        matches!(self.thread.load(SeqCst), FAILED | DONE)
+    }
+
+    /// Whether a plain `fn` has returned, and with no wish to run again.
+    pub fn is_done(&self) -> bool {
+        self.thread.load(SeqCst) == DONE
     }
 
     #[inline]

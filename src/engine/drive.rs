@@ -59,12 +59,13 @@ impl Drive {
     ) -> Poll<Ending> {
         if self.has_awaited {
             let is_stopping = self.listen(cx, signals);
-            if may_run(signals, seat)
-                && let Poll::Ready(ending) = self.step(cx, signals)
-            {
+            // Read before the poll: if that has the result and still awaits, a hook is the cause.
+            let has_returned = is_stopping && signals.has_returned();
+            let may_run = may_run(signals, seat);
+            if may_run && let Poll::Ready(ending) = self.step(cx, signals) {
                 return Poll::Ready(ending);
             }
-            if is_stopping && signals.revoke() {
+            if is_stopping && (signals.revoke() || (has_returned && may_run)) {
                 self.drop_work();
                 return Poll::Ready(Err(stopped(signals).into()));
             }
@@ -139,6 +140,10 @@ fn may_run(signals: &Signals, seat: &mut impl Seat) -> bool {
 fn stopped(signals: &Signals) -> Error {
     match signals.cause() {
         Some(CancelCause::TimedOut) => Error::new(ErrorKind::TimedOut, "timed out"),
+        // Handed back, it would run twice.
+        _ if signals.is_done() => Error::permanent(
+            "the function had returned, but a `wrap` hook was stopped at a shutdown's deadline",
+        ),
         _ => Error::new(ErrorKind::Closed, "stopped at a shutdown's deadline"),
     }
 }

@@ -9,7 +9,7 @@ use super::{Job, threads};
 use crate::{
     contain,
     context::{JobContext, Scope},
-    error::{BoxError, Error, ErrorKind},
+    error::{BoxError, Directive, Error, ErrorKind},
     job::{DEFAULT_PRIORITY, names::DEFAULT_TUBE},
     json::Part,
 };
@@ -195,6 +195,7 @@ pub fn run_blocking<R: Returns>(
     let ctx = ctx.clone();
     Box::pin(async move {
         let span = tracing::Span::current();
+        // Not tokio's, which may hold a value back from a busy task on the attempt's last poll.
         let (sender, returned) = oneshot::channel();
         threads::spawn(move || {
             let scoped = || {
@@ -202,13 +203,23 @@ pub fn run_blocking<R: Returns>(
                 let _scope = Scope::enter(&mut lent);
                 function().erase()
             };
-            let _ =
-                sender.send(ctx.signals().on_thread(|| contain::catch(|| span.in_scope(scoped))));
+            ctx.signals().on_thread(|| {
+                let ending = contain::catch(|| span.in_scope(scoped))
+                    .unwrap_or_else(|panic| Err(panic.into()));
+                let is_done = ending.as_ref().err().is_none_or(gives_up);
+                contain::swallow("the `Drop` of a call's result", || drop(sender.send(ending)));
+                is_done
+            });
         });
         match returned.await {
-            Ok(Some(returned)) => returned?,
+            Ok(ending) => ending,
             // Revoked, or the runtime is ending: either way the runner is about to drop this.
-            _ => std::future::pending().await,
+            Err(oneshot::Canceled) => std::future::pending().await,
         }
     })
+}
+
+fn gives_up(error: &BoxError) -> bool {
+    // The error's `source` is the user's code.
+    matches!(contain::catch(|| Directive::of(&**error)), Ok(Some(Directive::GiveUp)))
 }

@@ -1,10 +1,10 @@
 //! The hooks around a run and after a failure. `on_call` is tested with metadata.
 
-use afterward::{ErrorKind, JobContext, Queue};
+use afterward::{Builder, Error, ErrorKind, JobContext, Queue};
 
 use crate::{
     stores::{Store, suite},
-    support::{Probe, probe},
+    support::{MOMENT, Probe, assert_error, assert_left, counts, probe},
 };
 
 suite! {
@@ -12,6 +12,8 @@ suite! {
         wraps_nest_around_each_attempt_with_the_first_outermost,
         a_wrap_can_set_a_task_local_for_the_function,
         a_wraps_error_or_panic_is_the_attempts,
+        a_timeout_stops_a_wrap_that_outlasts_its_plain_fn,
+        a_shutdown_stops_such_a_wrap_and_hands_back_only_a_call_that_could_retry,
         on_failure_hears_of_each_failure_and_whether_it_is_retried,
         on_failure_gets_the_functions_own_error_type,
         a_panic_in_on_failure_changes_nothing,
@@ -28,6 +30,26 @@ async fn hooked(ctx: JobContext, failures: u32) -> anyhow::Result<u32> {
 #[afterward::func(retries = 0)]
 async fn fail_with_io_error() -> std::io::Result<()> {
     Err(std::io::ErrorKind::TimedOut.into())
+}
+
+#[afterward::func(timeout = "200ms", retries = 0)]
+fn return_in_time() {}
+
+#[afterward::func]
+fn return_plainly(how: String) -> anyhow::Result<()> {
+    match how.as_str() {
+        "ok" => Ok(()),
+        "permanent" => Err(Error::permanent(how).into()),
+        _ => anyhow::bail!(how),
+    }
+}
+
+fn with_a_wrap_that_hangs() -> Builder {
+    Queue::builder().wrap(|ctx, run| async move {
+        let _outcome = run.await;
+        probe(&ctx).note("returned");
+        std::future::pending().await
+    })
 }
 
 tokio::task_local! {
@@ -80,6 +102,27 @@ pub async fn a_wraps_error_or_panic_is_the_attempts(store: Store) {
     let [refusal, panic] = probe.failures().try_into().unwrap();
     assert_eq!(refusal.text, "refused by the hook");
     assert_eq!(panic.kind, Some(ErrorKind::Panicked));
+}
+
+pub async fn a_timeout_stops_a_wrap_that_outlasts_its_plain_fn(store: Store) {
+    let (queue, probe) = store.probed(with_a_wrap_that_hangs()).await;
+    RETURN_IN_TIME.on(&queue).call().await.unwrap();
+    assert_eq!(probe.until_failures(1).await[0].kind, Some(ErrorKind::TimedOut));
+}
+
+pub async fn a_shutdown_stops_such_a_wrap_and_hands_back_only_a_call_that_could_retry(
+    store: Store,
+) {
+    let (queue, probe) = store.probed(with_a_wrap_that_hangs()).await;
+    let calls = RETURN_PLAINLY.on(&queue).call_many(["ok", "permanent", "error"].map(String::from));
+    let [succeeded, _, failed] = calls.await.unwrap().try_into().unwrap();
+    probe.until_notes(3).await;
+
+    let drained = queue.shutdown(MOMENT).await.unwrap_err().into_drained().unwrap();
+    assert_eq!(drained.running, []);
+    assert_left(&store, &queue, &drained, &[failed.id()]).await;
+    assert_eq!(counts(&queue).await[3], 2);
+    assert_error(succeeded.wait().await, ErrorKind::Failed, &["had returned", "`wrap`"]);
 }
 
 pub async fn on_failure_hears_of_each_failure_and_whether_it_is_retried(store: Store) {
