@@ -98,6 +98,22 @@ fn tickets_resolve_when_the_runtime_ends() {
 }
 
 #[test]
+fn a_runtime_that_the_programs_panic_drops_leaves_its_running_calls_to_be_handed_back() {
+    let runtime = one_thread();
+    let (queue, probe) = probed(|builder| builder.runtime(runtime.handle().clone()));
+    let running = HOLD.on(&queue).call_sync(1).unwrap();
+    let program = std::thread::spawn(move || {
+        runtime.block_on(probe.until_seen(1));
+        panic!("a bug in the program");
+    });
+    program.join().unwrap_err();
+
+    assert_eq!(one_thread().block_on(soon(running.wait())).unwrap_err().kind(), ErrorKind::Closed);
+    let drained = one_thread().block_on(queue.drain(PATIENCE)).unwrap();
+    assert_eq!(drained.cancelled[0].id(), running.id());
+}
+
+#[test]
 fn a_drain_from_another_runtime_recovers_what_a_dead_one_left() {
     let runtime = one_thread();
     let (queue, _) = probed(|builder| builder.runtime(runtime.handle().clone()));

@@ -65,21 +65,21 @@ impl Call {
         store.settle(self.key, self.entry, verdict, |schedule| then(schedule, ctx))
     }
 
-    /// Nothing will poll the call again.
+    /// The runtime is ending, so nothing will poll the call again.
     #[cold]
     pub fn abandon(self, store: &Memory) {
-        let verdict = if std::thread::panicking() {
-            Verdict::Bury("the tracing subscriber panicked".to_owned())
+        store.close(Closed::RuntimeGone);
+        if self.attempt.ctx().signals().revoke() {
+            self.settle(store, Verdict::HandBack, |schedule, _| schedule.dispatch());
         } else {
-            store.close(Closed::RuntimeGone);
-            if self.attempt.ctx().signals().revoke() {
-                Verdict::HandBack
-            } else {
-                // Handed back, a plain `fn` that has started would run twice.
-                Verdict::Bury("the runtime ended while the function ran".to_owned())
-            }
-        };
-        self.settle(store, verdict, |schedule, _| schedule.dispatch());
+            // Handed back, a plain `fn` that has started would run twice.
+            self.bury(store, "the runtime ended while the function ran");
+        }
+    }
+
+    #[cold]
+    pub fn bury(self, store: &Memory, reason: &str) {
+        self.settle(store, Verdict::Bury(reason.to_owned()), |schedule, _| schedule.dispatch());
     }
 }
 

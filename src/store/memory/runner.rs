@@ -56,6 +56,8 @@ struct Runner<'a> {
     /// May be stale: the watcher replaces a lead without telling it.
     is_lead: bool,
     is_helper: bool,
+    /// Tells a panic of the runner's own from one that drops the whole runtime.
+    is_polling: bool,
     call: Option<Call>,
     stage: Stage,
     /// Of calls that have ended, to be used again.
@@ -79,6 +81,7 @@ impl<'a> Runner<'a> {
             id,
             is_lead: false,
             is_helper: false,
+            is_polling: false,
             call,
             stage: Stage::Awaiting,
             contexts: Vec::new(),
@@ -98,8 +101,16 @@ impl<'a> Runner<'a> {
         self.take(&mut schedule)
     }
 
-    /// Runs calls until the runner has none.
     fn poll(&mut self, cx: &mut Context<'_>) -> Poll<bool> {
+        self.is_polling = true;
+        let polled = self.run_calls(cx);
+        self.is_polling = false;
+        polled
+    }
+
+    /// Runs calls until the runner has none.
+    #[inline]
+    fn run_calls(&mut self, cx: &mut Context<'_>) -> Poll<bool> {
         while let Some(call) = &mut self.call {
             let goes_on = match call.poll(cx, self.store) {
                 Poll::Ready(verdict) => self.settle(verdict),
@@ -246,10 +257,15 @@ impl<'a> Runner<'a> {
 
 impl Drop for Runner<'_> {
     fn drop(&mut self) {
-        if let Some(call) = self.call.take() {
-            call.abandon(self.store);
+        match self.call.take() {
+            // All other code of the user's has its panics caught.
+            Some(call) if self.is_polling => {
+                call.bury(self.store, "the tracing subscriber panicked")
+            }
+            Some(call) => call.abandon(self.store),
+            None => {}
         }
-        if std::thread::panicking() {
+        if self.is_polling {
             let mut schedule = self.store.lock();
             self.resign(&mut schedule);
             schedule.dispatch();
