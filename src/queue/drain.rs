@@ -62,12 +62,12 @@ impl From<&CancellationToken> for Limit {
 }
 
 impl Limit {
-    fn reached(self) -> impl Future<Output = ()> {
+    fn reached(self, memory: &Memory) -> impl Future<Output = ()> {
         let now = tokio::time::Instant::now;
         match self.0 {
-            Until::Elapsed(duration) => Either::Left(tokio::time::sleep(duration)),
+            Until::Elapsed(duration) => Either::Left(memory.sleep(duration)),
             // Unlike `sleep_until`, this cannot overflow near the end of time.
-            Until::Instant(instant) => Either::Left(tokio::time::sleep(instant - now())),
+            Until::Instant(instant) => Either::Left(memory.sleep(instant - now())),
             Until::Cancelled(token) => Either::Right(token.cancelled_owned()),
         }
     }
@@ -147,7 +147,7 @@ impl Queue {
                            it; drain from the program's shutdown path";
             return Err(Error::new(ErrorKind::DrainInsideFunction, message));
         }
-        let deadline = pin!(limit.reached());
+        let deadline = pin!(limit.reached(memory));
         #[cfg(feature = "sql")]
         if let Some(sql) = self.sql() {
             let stored = sql.follow_drain(closes);
@@ -191,7 +191,7 @@ async fn drain_stored(
     }
     stop_if_closing(&draining).await;
     if draining.closes {
-        let _ = tokio::time::timeout(WRITE_GRACE, stored.outcomes_stored()).await;
+        select(pin!(stored.outcomes_stored()), pin!(memory.sleep(WRITE_GRACE))).await;
     }
     let error = deadline_missed(report(memory, draining.cut_now()));
     Err(match stored.unstored() {

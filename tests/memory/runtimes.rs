@@ -1,13 +1,13 @@
 //! A queue lives on one runtime, whoever calls it, and says so when that runtime is gone.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use afterward::{Error, ErrorKind, Func, Queue, testing::fresh_from};
 use tokio::runtime::{self, Handle};
 
 use crate::support::{
-    DAY, HOLD, NOTE, PATIENCE, Probe, assert_mentions, cut_notes, one_thread, probed, soon,
-    two_threads,
+    DAY, HOLD, NOTE, PATIENCE, Probe, assert_mentions, block_on, cut_notes, one_thread, probed,
+    soon, two_threads,
 };
 
 #[afterward::func]
@@ -121,6 +121,24 @@ fn a_drain_from_another_runtime_recovers_what_a_dead_one_left() {
     NOTE.on(&queue).after(DAY).call_sync(2).unwrap();
     drop(runtime);
     assert_eq!(cut_notes(&one_thread().block_on(queue.drain(PATIENCE)).unwrap()), [1, 2]);
+}
+
+#[test]
+fn a_drain_and_a_shutdown_keep_their_limits_outside_any_runtime() {
+    let runtime = two_threads();
+    let (queue, probe) = probed(|builder| builder.runtime(runtime.handle().clone()));
+    NOTE.on(&queue).call_sync(1).unwrap();
+    block_on(queue.drain(PATIENCE)).unwrap();
+    assert_eq!(probe.seen(), [1]);
+
+    let held = HOLD.on(&queue).call_sync(2).unwrap();
+    let limit = Duration::from_millis(10);
+    let missed = block_on(queue.drain(Instant::now() + limit)).unwrap_err();
+    assert_eq!(missed.kind(), ErrorKind::DeadlineMissed);
+    assert_eq!(block_on(queue.shutdown(limit)).unwrap_err().into_cancelled()[0].id(), held.id());
+
+    drop(runtime);
+    block_on(queue.drain(PATIENCE)).unwrap();
 }
 
 #[tokio::test(start_paused = true)]

@@ -5,7 +5,14 @@
 //! 2. A closed store keeps what it could not run. Tickets say so at once, and a later drain still
 //!    hands those calls back.
 
-use std::time::Duration;
+use std::{pin::pin, time::Duration};
+
+use futures::{
+    FutureExt,
+    future::{Either, select},
+};
+use tokio::{runtime::Handle, time::sleep};
+use tokio_util::task::AbortOnDropHandle;
 
 use super::{Memory, ordered::Entry, schedule::Locked};
 use crate::{
@@ -86,6 +93,16 @@ impl Memory {
         self.withdraw(|_| true);
         self.gate.announce();
         Draining { store: self, closes }
+    }
+
+    /// A timer on the caller's runtime, which may outlive the queue's, or else on the queue's.
+    pub fn sleep(&self, duration: Duration) -> impl Future<Output = ()> + use<> {
+        if Handle::try_current().is_ok() {
+            return Either::Left(sleep(duration));
+        }
+        let _entered = self.runtime.enter();
+        // As a task it ends with the runtime, where a bare `Sleep` would panic.
+        Either::Right(AbortOnDropHandle::new(self.runtime.spawn(sleep(duration))).map(drop))
     }
 
     /// Resolves when nothing runs and nothing is due.
@@ -175,7 +192,7 @@ impl Draining<'_> {
         self.store.stop_running();
         self.store.tasks.close();
         for _ in 0..ASYNC_GRACES {
-            let _ = tokio::time::timeout(STOP_GRACE, self.store.tasks.wait()).await;
+            select(pin!(self.store.tasks.wait()), pin!(self.store.sleep(STOP_GRACE))).await;
             if self.store.lock().slots.running().all(|ctx| ctx.signals().is_on_thread()) {
                 break;
             }
