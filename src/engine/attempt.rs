@@ -119,6 +119,8 @@ fn judge(job: &Job, ctx: &JobContext, settings: &Settings, error: BoxError) -> V
         settings.hooks.report(&Failure { ctx, error: &*error, retry_in });
     };
     let verdict = match setback.next() {
+        // Due again at once, it could keep a drain from ever ending.
+        Next::Postpone(Duration::ZERO) if setback.met_drain => Verdict::HandBack,
         Next::Postpone(delay) => Verdict::Wait(delay),
         Next::HandBack => Verdict::HandBack,
         Next::Retry(delay) => {

@@ -23,6 +23,7 @@ suite! {
         one_drain_covers_a_chain,
         a_call_from_outside_is_accepted_during_a_drain,
         functions_that_schedule_themselves_let_a_drain_end_and_stay_quiet,
+        a_function_that_asks_to_run_again_at_once_lets_a_drain_end,
         after_a_drain_nothing_starts_until_the_program_asks,
         a_function_may_drain_another_queue_but_not_its_own,
     ],
@@ -49,6 +50,14 @@ async fn fail_when_released(ctx: JobContext) -> anyhow::Result<()> {
     probe(&ctx).note("failing");
     probe(&ctx).hold(&ctx).await;
     anyhow::bail!("down")
+}
+
+#[afterward::func(retries = 0)]
+async fn again(ctx: JobContext) -> Result<(), Error> {
+    if probe(&ctx).notes().len() < 3 {
+        probe(&ctx).note("again");
+    }
+    Err(Error::retry_after(Duration::ZERO))
 }
 
 #[afterward::func]
@@ -192,6 +201,15 @@ pub async fn functions_that_schedule_themselves_let_a_drain_end_and_stay_quiet(s
     assert_eq!(probe.notes().len(), runs);
     let [waiting, ready, running, _] = counts(&queue).await;
     assert_eq!((drained.cancelled.len() as u64 + waiting + ready, running), (2, 0));
+}
+
+pub async fn a_function_that_asks_to_run_again_at_once_lets_a_drain_end(store: Store) {
+    let (queue, probe) = store.probed(Queue::builder()).await;
+    let ticket = AGAIN.on(&queue).call().await.unwrap();
+    probe.until_notes(3).await;
+    let drained = queue.drain(AMPLE).await.unwrap();
+    assert_left(&store, &queue, &drained, &[ticket.id()]).await;
+    assert!(drained.cancelled.iter().all(|call| call.attempt() == 1));
 }
 
 pub async fn after_a_drain_nothing_starts_until_the_program_asks(store: Store) {
