@@ -59,6 +59,10 @@ pub async fn bad_json_is_refused_with_what_is_wrong(store: Store) {
         (r#"{"n": -1}"#, "parameter \"n\""),
         (r#"{"n": 1, "extra": 2}"#, "unknown field"),
         ("7", "invalid type"),
+        // serde alone would take this for the parameters in order.
+        ("[1]", "invalid type"),
+        ("[1,2]", "invalid type"),
+        ("null", "invalid type"),
     ] {
         let called = Func::named("double").on(&queue).call(json).await;
         assert_error(called, ErrorKind::BadJson, &["`double`", complaint]);
