@@ -52,7 +52,8 @@ impl<T> Ticket<T> {
     /// runs it. Cancel safe.
     ///
     /// A function that waits here gives up its concurrency slots meanwhile, so calls that await
-    /// each other cannot fill the queue and deadlock.
+    /// each other cannot fill the queue and deadlock. It must not hold a lock across the wait that
+    /// another call needs, since that call could take its slot and never give it back.
     ///
     /// # Errors
     /// - `Failed`: the call ran out of retries. The text has its last error.
