@@ -8,8 +8,10 @@ use std::{
 
 use super::{
     Dialect,
+    dialer::Dialer,
     driver::{Source, explain},
-    link::{Dialer, Link, retrying},
+    link::Link,
+    patience::retrying,
     schema,
     script::{Script, Statement},
 };

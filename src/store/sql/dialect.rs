@@ -92,8 +92,19 @@ impl Dialect {
                 let settings = POSTGRES_SETTINGS.join("; SET LOCAL ");
                 format!("BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL {settings}")
             }
-            // The default level would also lock the gaps that new jobs go in.
-            Self::MySql => "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; BEGIN".to_owned(),
+            // The default level would also lock the gaps that new jobs go in. The timeout frees the
+            // row locks of a worker that vanishes.
+            Self::MySql => "SET @afterward_wait = @@wait_timeout; SET SESSION wait_timeout = 60; \
+                            SET TRANSACTION ISOLATION LEVEL READ COMMITTED; BEGIN"
+                .to_owned(),
+        }
+    }
+
+    /// `verb` is `COMMIT` or `ROLLBACK`.
+    pub(super) fn end(self, verb: &str) -> String {
+        match self {
+            Self::MySql => format!("{verb}; SET SESSION wait_timeout = @afterward_wait"),
+            Self::Sqlite | Self::Postgres => verb.to_owned(),
         }
     }
 
@@ -105,8 +116,7 @@ impl Dialect {
                 "SET default_transaction_isolation = 'read committed'; SET {}",
                 POSTGRES_SETTINGS.join("; SET "),
             )),
-            // The timeout frees the row locks of a worker that vanished.
-            Self::MySql => Some("SET SESSION autocommit = 1, wait_timeout = 120".to_owned()),
+            Self::MySql => Some("SET SESSION autocommit = 1".to_owned()),
         }
     }
 

@@ -2,82 +2,26 @@
 //!
 //! 1. A script is tried again only after a conflict, when it is known to have done nothing.
 //! 2. A connection whose script was cut short is closed, never used again.
-//! 3. In an outage, all of a queue's links together try to connect about once a second.
 
-use std::{io, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use tokio::{
     sync::Mutex,
-    time::{Instant, sleep, sleep_until, timeout},
+    time::{Instant, timeout},
 };
 
 use super::{
     Dialect,
-    driver::{Answer, Lent, Session, Source, Trouble, explain},
+    dialer::Dialer,
+    driver::{Answer, Lent, Session, Trouble, explain},
+    patience::{Conflicts, PATIENCE, within},
     script::{PICKED, Script, Statement},
 };
 use crate::error::{Error, ErrorKind};
 
-/// How long a connection may take to open, a statement to answer, and conflicts to pass.
-const PATIENCE: Duration = Duration::from_secs(30);
-
 /// A connection that has been idle for longer is tested before it is trusted with a write.
 const TRUSTED_IDLE: Duration = Duration::from_millis(500);
 const PING_LIMIT: Duration = Duration::from_secs(2);
-
-/// Opens the connections of one queue.
-pub(super) struct Dialer {
-    pub source: Arc<dyn Source>,
-    /// No pooler is in between, so a session's statements and settings last.
-    pub is_direct: bool,
-    last_failure: Mutex<Option<Failure>>,
-}
-
-struct Failure {
-    at: Instant,
-    pause: Duration,
-    error: Error,
-}
-
-impl Dialer {
-    pub fn new(source: Arc<dyn Source>, is_direct: bool) -> Arc<Self> {
-        Arc::new(Self { source, is_direct, last_failure: Mutex::default() })
-    }
-
-    /// The same way in, for a runtime that must not wait for this one's tasks.
-    pub fn independent(&self) -> Arc<Self> {
-        Self::new(self.source.clone(), self.is_direct)
-    }
-
-    async fn open(&self, borrows: bool) -> Result<Box<dyn Lent>, Error> {
-        let dialect = self.source.dialect();
-        if borrows {
-            return within(self.source.open(true)).await.map_err(|error| explain(dialect, error));
-        }
-        let asked = Instant::now();
-        let mut last = self.last_failure.lock().await;
-        let mut pause = Duration::from_millis(100);
-        if let Some(failure) = &*last {
-            if failure.at > asked {
-                return Err(failure.error.duplicate());
-            }
-            sleep_until(failure.at + failure.pause).await;
-            pause = (failure.pause * 2).min(Duration::from_secs(1));
-        }
-        let opened = retrying(dialect, || async {
-            let mut connection = self.source.open(false).await?;
-            if let Some(settings) = dialect.session_settings().filter(|_| self.is_direct) {
-                connection.session().run(&Statement::plain(settings)).await?;
-            }
-            Ok(connection)
-        });
-        let opened = opened.await.map_err(|error| explain(dialect, error));
-        let failure =
-            |error: &Error| Failure { at: Instant::now(), pause, error: error.duplicate() };
-        *last = opened.as_ref().err().map(failure);
-        opened
-    }
-}
 
 pub(super) struct Link {
     dialer: Arc<Dialer>,
@@ -144,7 +88,7 @@ impl Link {
                 let transaction = async {
                     session.run(&Statement::plain(dialect.begin())).await?;
                     let answer = perform(session, script, is_direct).await?;
-                    session.run(&Statement::plain("COMMIT")).await?;
+                    session.run(&Statement::plain(dialect.end("COMMIT"))).await?;
                     Ok(answer)
                 };
                 transaction.await
@@ -152,7 +96,7 @@ impl Link {
         };
         if outcome.as_ref().is_err_and(|error| Trouble::of(dialect, error) != Trouble::Connection) {
             // This fails if the error has already ended the transaction.
-            let _ = session.run(&Statement::plain("ROLLBACK")).await;
+            let _ = session.run(&Statement::plain(dialect.end("ROLLBACK"))).await;
         }
         outcome
     }
@@ -212,44 +156,4 @@ async fn still_open(kept: Option<(Box<dyn Lent>, Instant)>) -> Option<Box<dyn Le
         timeout(PING_LIMIT, connection.session().run(&ping)).await.ok()?.ok()?;
     }
     Some(connection)
-}
-
-async fn within<T>(work: impl Future<Output = sqlx::Result<T>>) -> sqlx::Result<T> {
-    timeout(PATIENCE, work).await.unwrap_or_else(|_| {
-        Err(io::Error::new(io::ErrorKind::TimedOut, format!("no answer in {PATIENCE:?}")).into())
-    })
-}
-
-/// Tries `work` until no other transaction is in its way.
-pub(super) async fn retrying<T, F: Future<Output = sqlx::Result<T>>>(
-    dialect: Dialect,
-    work: impl Fn() -> F,
-) -> sqlx::Result<T> {
-    let mut conflicts = Conflicts::new();
-    loop {
-        match within(work()).await {
-            Err(error) if conflicts.wait_after(dialect, &error).await => {}
-            outcome => return outcome,
-        }
-    }
-}
-
-struct Conflicts {
-    began: Instant,
-}
-
-impl Conflicts {
-    fn new() -> Self {
-        Self { began: Instant::now() }
-    }
-
-    /// Gives whether to try again.
-    async fn wait_after(&mut self, dialect: Dialect, error: &sqlx::Error) -> bool {
-        let goes_on =
-            Trouble::of(dialect, error) == Trouble::Conflict && self.began.elapsed() < PATIENCE;
-        if goes_on {
-            sleep(Duration::from_millis(1)).await;
-        }
-        goes_on
-    }
 }

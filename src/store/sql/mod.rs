@@ -7,8 +7,10 @@
 mod calls;
 mod database;
 mod dialect;
+mod dialer;
 mod driver;
 mod link;
+mod patience;
 pub(crate) mod schema;
 mod script;
 mod tickets;

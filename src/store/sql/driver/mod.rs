@@ -120,7 +120,7 @@ where
     }
 }
 
-async fn execute<'c, DB: sqlx::Database<Row: Row, Arguments: IntoArguments<DB>>>(
+async fn execute<'c, DB>(
     connection: impl Executor<'c, Database = DB>,
     statement: &Statement<'_>,
     arguments: Result<DB::Arguments, sqlx::error::BoxDynError>,
@@ -128,7 +128,7 @@ async fn execute<'c, DB: sqlx::Database<Row: Row, Arguments: IntoArguments<DB>>>
     effect_of: fn(DB::QueryResult) -> Effect,
 ) -> sqlx::Result<Answer>
 where
-    DB: sqlx::database::HasStatementCache,
+    DB: sqlx::Database<Row: Row, Arguments: IntoArguments<DB>> + sqlx::database::HasStatementCache,
 {
     let text = AssertSqlSafe(statement.text.as_str());
     let mut steps = if statement.is_plain {

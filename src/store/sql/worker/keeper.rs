@@ -37,7 +37,7 @@ fn cannot_start(error: &std::io::Error) -> Error {
 }
 
 async fn run(worker: &Worker) {
-    let link = Link::new(&worker.database.dialer.independent(), false);
+    let link = Link::new(&worker.database.dialer, false);
     // Jobs that end within a tick, as most do, need no renewal. The others get their first before
     // half of the lease has passed.
     let tick = worker.settings.lease / 4;
