@@ -318,7 +318,10 @@ impl<'a> Locked<'a> {
     pub fn needs_watching(&self) -> bool {
         let running = self.slots.running_count();
         let has_others = self.is_lingering || running + self.ready.len() + self.waiting.len() > 1;
-        (self.lead.is_some() && has_others) || (self.timer_is_called && running > 0)
+        let could_strand =
+            (self.lead.is_some() && has_others) || (self.timer_is_called && running > 0);
+        // A runtime that has ended leaves its lead on record for ever.
+        could_strand && !self.is_halted
     }
 
     /// Whether a function runs or is about to, and so could block the thread that tokio's timers
