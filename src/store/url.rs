@@ -5,7 +5,7 @@ use crate::error::{Error, ErrorKind};
 pub(crate) struct Url {
     /// The cargo feature that it needs.
     pub feature: &'static str,
-    #[cfg_attr(not(feature = "sql"), expect(dead_code))]
+    #[allow(dead_code, reason = "only a driver reads it")]
     pub text: String,
 }
 

@@ -20,8 +20,8 @@ use crate::{
 pub(crate) trait Backing: Any + Send + Sync {
     /// Of its jobs' ids.
     fn origin(&self) -> u64;
-    /// The job's slots are free again.
-    fn settle(&self, lease: Lease, job: Job, verdict: Verdict);
+    /// The job's slots are free again. Gives whether it may have woken a task.
+    fn settle(&self, lease: Lease, job: Job, verdict: Verdict) -> bool;
     fn slot_was_lent(&self);
 }
 
@@ -74,13 +74,14 @@ impl Memory {
     }
 
     fn hand_back(&self, entries: Vec<Entry>) {
-        entries.into_iter().for_each(|entry| self.pass_on(entry.job, Verdict::HandBack));
+        for entry in entries {
+            self.pass_on(entry.job, Verdict::HandBack);
+        }
     }
 
-    fn pass_on(&self, job: Job, verdict: Verdict) {
-        if let Some((backing, lease)) = self.backing.get().zip(job.lease()) {
-            backing.settle(lease, job, verdict);
-        }
+    fn pass_on(&self, job: Job, verdict: Verdict) -> bool {
+        let to = self.backing.get().zip(job.lease());
+        to.is_some_and(|(backing, lease)| backing.settle(lease, job, verdict))
     }
 
     #[inline(never)]
@@ -92,9 +93,7 @@ impl Memory {
         then: impl FnOnce(&mut Locked<'_>) -> T,
     ) -> T {
         job.discard();
-        let answer = self.end(key, |_| {}, then);
-        self.pass_on(job, verdict);
-        answer
+        self.end_and_tell(key, |_| {}, |()| self.pass_on(job, verdict), then)
     }
 
     pub fn running(&self) -> Vec<JobContext> {

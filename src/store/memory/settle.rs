@@ -121,7 +121,7 @@ impl Memory {
     }
 
     #[inline]
-    pub(super) fn end<T>(
+    fn end<T>(
         &self,
         key: usize,
         place: impl FnOnce(&mut Locked<'_>),
@@ -135,7 +135,7 @@ impl Memory {
 
     /// Tickets hear after `place`, so that whoever they wake finds the job's room free, and before
     /// `then`, so that it knows of that. `tell` gives whether it woke anybody.
-    fn end_and_tell<P, T>(
+    pub(super) fn end_and_tell<P, T>(
         &self,
         key: usize,
         place: impl FnOnce(&mut Locked<'_>) -> P,

@@ -4,6 +4,11 @@
 //! and stores their outcomes, for which [`tickets`] wait. All of them speak in [`verbs`], which go
 //! as a [`script`] over a [`link`] to a [`driver`].
 
+#![cfg_attr(
+    not(any(feature = "sqlite", feature = "postgres", feature = "mysql")),
+    allow(dead_code, unused_imports, reason = "there is no driver")
+)]
+
 mod calls;
 mod database;
 mod dialect;
@@ -145,8 +150,8 @@ impl Backing for Sql {
         self.database.origin
     }
 
-    fn settle(&self, lease: Lease, job: Job, verdict: Verdict) {
-        self.worker.settle(lease, &job, verdict);
+    fn settle(&self, lease: Lease, job: Job, verdict: Verdict) -> bool {
+        self.worker.settle(lease, &job, verdict)
     }
 
     fn slot_was_lent(&self) {

@@ -17,8 +17,9 @@ pub(super) const MOST_REUSED_ROWS: usize = 256;
 pub enum Value<'a> {
     Int(Option<i64>),
     Text(Option<Cow<'a, str>>),
-    /// Only PostgreSQL has arrays.
+    #[cfg_attr(not(feature = "postgres"), expect(dead_code, reason = "only it has arrays"))]
     Ints(Vec<Option<i64>>),
+    #[cfg_attr(not(feature = "postgres"), expect(dead_code, reason = "only it has arrays"))]
     Texts(Vec<Option<&'a str>>),
 }
 

@@ -28,21 +28,24 @@ impl Worker {
             let spec = self.functions[row.line.function.as_str()];
             match decode(&row, spec) {
                 Ok(job) => jobs.push((row.lease, job.with_history(row.history))),
-                Err(error) => self.refuse(row.lease, spec, row.history, row.declined_for, &error),
+                Err(error) => {
+                    let fate = self.refusal(row.lease, spec, row.history, row.declined_for, &error);
+                    self.report(row.lease, fate);
+                }
             }
         }
         memory.admit(jobs);
     }
 
     /// The row keeps its arguments, for a newer worker or a person to look at.
-    pub(super) fn refuse(
+    pub(super) fn refusal(
         &self,
         lease: Lease,
         spec: &Spec,
         mut history: History,
         declined_for: Duration,
         cause: &Error,
-    ) {
+    ) -> Fate {
         let (function, id) = (spec.name, self.database.id_of(lease.job));
         let mut error = cause.to_string();
         if cause.carried::<UnknownField>().is_some() {
@@ -50,13 +53,13 @@ impl Worker {
                 if declined_for.is_zero() {
                     tracing::warn!(function, %id, error, "a call is left for a newer worker");
                 }
-                return self.report(lease, Fate::Returned(Return::declined(delay)));
+                return Fate::Returned(Return::declined(delay));
             }
             error += "; no worker that knows it has taken the call in a day";
         }
-        tracing::error!(function, %id, error, "call cannot run; it is buried");
+        tracing::error!(function, %id, error, "call is buried");
         history.record_error(error.clone());
-        self.report(lease, Fate::Returned(Return::buried(error, &history)));
+        Fate::Returned(Return::buried(error, &history))
     }
 }
 

@@ -111,6 +111,7 @@ pub(super) async fn run(worker: Arc<Worker>, memory: Arc<Memory>) {
                 continue;
             }
         };
+        worker.state().wants_room = room.is_some();
         let (news, room) = (pin!(notified(news)), pin!(notified(room)));
         pause = match worker.ended.run_until_cancelled(timeout(limit, select(news, room))).await {
             Some(Ok(Either::Left(_))) => FIRST_PAUSE,
@@ -266,7 +267,8 @@ impl Feeder {
     async fn run_alone(&mut self, job: Vec<Claimed>) {
         let (worker, lease) = (&self.worker, job[0].lease);
         if self.suspect.is_some_and(|other| worker.state().held.contains_key(&other)) {
-            return worker.report(lease, Fate::Returned(Return::postponed(worker.settings.lease)));
+            worker.report(lease, Fate::Returned(Return::postponed(worker.settings.lease)));
+            return;
         }
         self.suspect = Some(lease);
         self.until_holding(1).await;

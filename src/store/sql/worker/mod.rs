@@ -69,6 +69,8 @@ struct State {
     /// Outcomes in the outbox or on their way to the database.
     unstored: usize,
     permits: usize,
+    /// The feeder waits for room.
+    wants_room: bool,
     news_count: u64,
     /// The count of news when a survey began that found nothing to run.
     caught_up_with: Option<u64>,

@@ -1,6 +1,6 @@
 //! Stores outcomes, in batches, for as long as it takes.
 
-use std::sync::Arc;
+use std::{mem, sync::Arc, time::Duration};
 
 use tokio::time::sleep;
 use tokio_util::sync::DropGuard;
@@ -40,40 +40,41 @@ impl Fate {
 }
 
 impl Worker {
-    pub fn settle(&self, lease: Lease, job: &Job, verdict: Verdict) {
-        let returned = match verdict {
-            Verdict::Finish(output) => {
-                let result = match output {
-                    Output::Json(json) => Ok(json),
-                    Output::Value(value) => job.spec().encode_result(&value),
-                };
-                let fits = |json: String| {
-                    self.database.check_bytes("result", job.spec().name, json.len()).map(|()| json)
-                };
-                return match result.and_then(fits) {
-                    Ok(json) => self.report(lease, Fate::Finished(json)),
-                    Err(error) => {
-                        self.refuse(lease, job.spec(), job.history(), Default::default(), &error);
-                    }
-                };
-            }
-            Verdict::Wait(delay) => Return::after_attempt(delay, &job.history()),
-            Verdict::Bury(error) => Return::buried(error, &job.history()),
-            Verdict::HandBack => Return::AS_IT_WAS,
+    /// Gives whether a duty was waiting for this.
+    pub fn settle(&self, lease: Lease, job: &Job, verdict: Verdict) -> bool {
+        let fate = match verdict {
+            Verdict::Finish(output) => self.result_of(job, output).map_or_else(
+                |error| self.refusal(lease, job.spec(), job.history(), Duration::ZERO, &error),
+                Fate::Finished,
+            ),
+            Verdict::Wait(delay) => Fate::Returned(Return::after_attempt(delay, &job.history())),
+            Verdict::Bury(error) => Fate::Returned(Return::buried(error, &job.history())),
+            Verdict::HandBack => Fate::Returned(Return::AS_IT_WAS),
         };
-        self.report(lease, Fate::Returned(returned));
+        self.report(lease, fate)
     }
 
-    pub(super) fn report(&self, lease: Lease, fate: Fate) {
+    fn result_of(&self, job: &Job, output: Output) -> Result<String, Error> {
+        let json = match output {
+            Output::Json(json) => json,
+            Output::Value(value) => job.spec().encode_result(&value)?,
+        };
+        self.database.check_bytes("result", job.spec().name, json.len())?;
+        Ok(json)
+    }
+
+    /// Gives whether a duty was waiting for this.
+    pub(super) fn report(&self, lease: Lease, fate: Fate) -> bool {
         let mut state = self.state();
         state.outbox.push_back((lease, fate));
         state.unstored += 1;
-        let is_first = state.outbox.len() == 1;
+        let (is_first, wants_room) = (state.outbox.len() == 1, mem::take(&mut state.wants_room));
         drop(state);
         if is_first {
             self.outcomes.notify_one();
         }
         self.room.notify_one();
+        is_first || wants_room
     }
 
     /// `None` when no outcome will ever come again.

@@ -61,7 +61,12 @@ impl Shortcut<'_> {
                 Ok(job) => {
                     jobs.push((lease, job.with_options(new.options.clone()).with_history(history)));
                 }
-                Err(error) => worker.refuse(lease, spec, history, Duration::ZERO, &error),
+                Err(error) => {
+                    worker.report(
+                        lease,
+                        worker.refusal(lease, spec, history, Duration::ZERO, &error),
+                    );
+                }
             }
         }
         self.memory.admit(jobs);
