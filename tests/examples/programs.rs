@@ -13,7 +13,7 @@ use std::{
 
 use serde_json::Value;
 
-const NAMES: [&str; 4] = ["hello", "checkpoint", "axum_server", "actix_server"];
+const NAMES: [&str; 5] = ["hello", "checkpoint", "axum_server", "actix_server", "web_and_workers"];
 
 pub fn example(name: &str) -> Command {
     static BINARIES: LazyLock<HashMap<String, PathBuf>> = LazyLock::new(build);
