@@ -1,0 +1,103 @@
+//! Jobs that a worker will not take cost it next to nothing, by the database's own count of work.
+
+use afterward::sqlx::{self, Pool};
+
+use crate::{harness::*, support::*};
+
+#[cfg(feature = "sqlite")]
+on!([sqlite]: claiming_takes_as_few_steps_beside_a_crowd);
+// A pooler would spread the counts over sessions.
+on!([postgres mariadb mysql]: claiming_reads_as_few_rows_beside_a_crowd);
+
+const JOBS: usize = 20;
+/// Of each kind. To read one kind just once would cost more than all of the claims.
+const CROWD: u64 = 30_000;
+
+/// Adds finished and future jobs, and ready ones of functions that sort on both sides of `note`.
+async fn add_crowd(db: &Database) {
+    let digits: Vec<_> = (0..10).map(|digit| format!("SELECT {digit} AS n")).collect();
+    let digits = format!("({})", digits.join(" UNION ALL "));
+    let numbers = format!(
+        "(SELECT a.n + 10 * b.n + 100 * c.n + 1000 * d.n + 10000 * e.n AS n \
+         FROM {digits} a, {digits} b, {digits} c, {digits} d, {digits} e) numbers WHERE n < {CROWD}"
+    );
+    let far = i64::MAX / 2;
+    let jobs =
+        "INSERT INTO {prefix}jobs (func, tube, priority, arguments, state, due_at, created_at)";
+    let insert = format!(
+        "{jobs} SELECT 'note', 'default', 0, '{{}}', 0, {far}, 0 FROM {numbers}; \
+         {jobs} SELECT CASE n % 2 WHEN 0 THEN 'absent' ELSE 'unknown' END, 'default', 0, '{{}}', \
+         1, 0, 0 FROM {numbers}; \
+         INSERT INTO {{prefix}}history \
+         (id, priority, created_at, ended_at, attempts, state, func, tube, arguments) \
+         SELECT -1 - n, 0, 0, {far}, 1, 4, 'note', 'default', '{{}}' FROM {numbers}"
+    );
+    db.execute(&insert).await.unwrap();
+}
+
+/// `meter` gives the work done so far through `pool`.
+async fn assert_a_crowd_costs_little<DB: Backend>(
+    db: &Typed<DB>,
+    pool: &Pool<DB>,
+    meter: impl AsyncFn() -> u64,
+) {
+    let producer = db.producer().await;
+    let cost = async || {
+        NOTE.on(&producer).call_many(vec![String::new(); JOBS]).await.unwrap();
+        let (before, probe) = (meter().await, Probe::default());
+        // One claim a job, and next to no polls.
+        let builder = db.builder().concurrency(1).poll_interval(HOUR).state(probe.clone());
+        let worker = builder.connect_pool(pool.clone()).await.unwrap();
+        probe.until_notes(JOBS).await;
+        worker.shutdown(AMPLE).await.unwrap();
+        meter().await - before
+    };
+
+    let alone = cost().await;
+    add_crowd(db).await;
+    let crowded = cost().await;
+
+    assert!(alone >= JOBS as u64, "the meter shows only {alone}");
+    assert!(crowded <= 3 * alone, "the cost rose from {alone} to {crowded}");
+}
+
+#[cfg(feature = "sqlite")]
+async fn claiming_takes_as_few_steps_beside_a_crowd(db: &Typed<sqlx::Sqlite>) {
+    use std::sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    };
+
+    let (pool, steps) = (db.pool(1).await, Arc::new(AtomicU64::new(0)));
+    let counter = steps.clone();
+    pool.acquire().await.unwrap().lock_handle().await.unwrap().set_progress_handler(1, move || {
+        counter.fetch_add(1, Relaxed);
+        true
+    });
+    assert_a_crowd_costs_little(db, &pool, async || steps.load(Relaxed)).await;
+}
+
+async fn claiming_reads_as_few_rows_beside_a_crowd<DB: Backend>(db: &Typed<DB>) {
+    let pool = db.pool(1).await;
+    let rows_read = async || {
+        let mut connection = pool.acquire().await.unwrap();
+        let counters = match db.kind {
+            Kind::Postgres => {
+                db.query(&mut connection, "SELECT pg_stat_force_next_flush()").await.unwrap();
+                "SELECT pg_stat_get_tuples_returned(oid) FROM pg_class \
+                 WHERE starts_with(relname, '{prefix}')"
+            }
+            Kind::MariaDb => {
+                "SELECT variable_value FROM information_schema.session_status \
+                 WHERE variable_name LIKE 'HANDLER_READ%' OR variable_name = 'HANDLER_ICP_ATTEMPTS'"
+            }
+            _ => {
+                "SELECT variable_value FROM performance_schema.session_status \
+                 WHERE variable_name LIKE 'Handler_read%'"
+            }
+        };
+        let counters = db.query(&mut connection, counters).await.unwrap();
+        counters.iter().map(|count| count.parse::<u64>().unwrap()).sum()
+    };
+    assert_a_crowd_costs_little(db, &pool, rows_read).await;
+}

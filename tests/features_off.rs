@@ -1,0 +1,24 @@
+//! A URL whose feature is off. With every feature on there is nothing to test, so this program needs
+//! runs of its own: `cargo test --test features_off`, with no feature and with one.
+
+#![cfg(not(all(feature = "sqlite", feature = "postgres", feature = "mysql")))]
+
+use afterward::{ErrorKind, Queue};
+
+#[tokio::test]
+async fn the_error_names_the_feature_and_hides_the_rest_of_the_url() {
+    let cases = [
+        (cfg!(feature = "sqlite"), "sqlite", "sqlite"),
+        (cfg!(feature = "postgres"), "postgres", "postgres"),
+        (cfg!(feature = "postgres"), "postgres", "postgresql"),
+        (cfg!(feature = "mysql"), "mysql", "mysql"),
+        (cfg!(feature = "mysql"), "mysql", "mariadb"),
+    ];
+    for (_, feature, scheme) in cases.into_iter().filter(|(is_on, ..)| !is_on) {
+        let url = format!("{scheme}://user:hunter2@host:no-port/database");
+        let error = Queue::builder().connect(url).await.unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Config);
+        assert!(error.to_string().contains(&format!("--features {feature}")), "{error}");
+        assert!(!format!("{error:?}").contains("hunter2"), "{error:?}");
+    }
+}
