@@ -11,13 +11,11 @@ on!(all:
     extreme_numbers_survive,
     a_value_that_would_not_read_back_is_refused,
     a_huge_error_is_cut,
-    names_that_differ_in_case_or_trailing_spaces_stay_different,
-    tubes_that_differ_in_case_stay_different,
-);
-on!([sqlite postgres pgbouncer mariadb]:
     a_long_history_of_errors_survives,
     a_batch_of_the_largest_arguments_survives,
     a_huge_result_survives_or_is_refused_and_strands_no_neighbour,
+    names_that_differ_in_case_or_trailing_spaces_stay_different,
+    tubes_that_differ_in_case_stay_different,
 );
 
 const AWKWARD: &str =

@@ -103,7 +103,7 @@ impl<'a> Script<'a> {
         marker
     }
 
-    pub fn write_bound(&mut self, text: &mut String, value: Value<'a>) {
+    fn write_bound(&mut self, text: &mut String, value: Value<'a>) {
         self.values.push(value);
         let _ = write!(text, "${}", self.values.len());
     }
@@ -145,7 +145,7 @@ impl<'a> Script<'a> {
         for (index, (name, column)) in columns.into_iter().enumerate() {
             // The first column carries the number of rows.
             if column.is_uniform() && (index > 0 || rows == 1) {
-                selected.push(format!("{} AS {name}", self.bind(column.get(0))));
+                selected.push(format!("{} AS {name}", self.first_of(&column)));
             } else {
                 varied.push(column);
                 selected.push(format!("column{} AS {name}", varied.len()));
@@ -153,6 +153,15 @@ impl<'a> Script<'a> {
         }
         let from = if varied.is_empty() { String::new() } else { self.rows_of(varied, rows) };
         format!("(SELECT {}{from}) AS batch", selected.join(", "))
+    }
+
+    /// MySQL cuts a batch's text at 64 KiB, with no error, unless its column has a wider type.
+    fn first_of(&mut self, column: &Column<'a>) -> String {
+        let first = self.bind(column.get(0));
+        match (self.dialect, column) {
+            (Dialect::MySql, Column::Texts(_)) => format!("IF(1, {first}, REPEAT(0x00, 20000000))"),
+            _ => first,
+        }
     }
 
     fn rows_of(&mut self, columns: Vec<Column<'a>>, rows: usize) -> String {
@@ -185,7 +194,10 @@ impl<'a> Script<'a> {
             text += if row == 0 { first } else { between };
             for (index, column) in columns.iter().enumerate() {
                 text += if index == 0 { "" } else { ", " };
-                self.write_bound(&mut text, column.get(row));
+                match row {
+                    0 => text += &self.first_of(column),
+                    _ => self.write_bound(&mut text, column.get(row)),
+                }
                 if row == 0 && self.dialect == Dialect::MySql {
                     let _ = write!(text, " AS column{}", index + 1);
                 }
