@@ -13,7 +13,7 @@ on!(servers:
     a_server_that_hangs_up_is_unavailable_and_the_password_not_shown,
     a_working_queue_never_shows_its_password,
 );
-on!([sqlite mariadb mysql]: a_password_among_the_parameters_is_not_shown);
+on!(all: a_password_among_the_parameters_is_not_shown);
 
 /// The URL's parts before and after its password, and that password.
 fn split(url: &str) -> (&str, &str, &str) {

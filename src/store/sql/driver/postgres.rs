@@ -8,7 +8,23 @@ use sqlx::{
 use super::{Answer, Dialect, Driver, Effect, Session, Statement, Trouble};
 use crate::store::sql::script::Value;
 
+/// The URL parameters that sqlx knows. It would log any other with its value, which may be a secret.
+const PARAMETERS: &str = "application_name dbname host hostaddr options password port ssl-ca \
+                          ssl-cert ssl-key ssl-mode ssl-root-cert sslcert sslkey sslmode \
+                          sslrootcert statement-cache-capacity user";
+
 pub(super) fn options(url: &str) -> sqlx::Result<PgConnectOptions> {
+    let (server, query) = url.split_once('?').unwrap_or((url, ""));
+    let known = query.split('&').filter(|parameter| {
+        let key = parameter.split(['=', '[', '%']).next().unwrap_or_default();
+        let is_known = PARAMETERS.split(' ').any(|known| known == key);
+        // Other text may be the rest of a password that has a `?` in it.
+        if !is_known && parameter.contains('=') && !parameter.contains('@') {
+            tracing::warn!(key, "ignoring a URL parameter that sqlx does not know");
+        }
+        is_known
+    });
+    let url = format!("{server}?{}", known.collect::<Vec<_>>().join("&"));
     // PgBouncer refuses this setting, and we read no floats.
     Ok(url.parse::<PgConnectOptions>()?.extra_float_digits(None))
 }
