@@ -14,7 +14,7 @@ on!(all:
     a_queue_in_memory_refuses_a_transaction,
     a_connection_outside_a_transaction_is_refused,
 );
-on!(servers: the_ticket_of_a_call_that_was_rolled_back_never_gets_another_jobs_result);
+on!(all: the_ticket_of_a_call_that_was_rolled_back_never_gets_another_jobs_result);
 #[cfg(feature = "sqlite")]
 on!(servers: a_transaction_on_another_kind_of_database_is_refused);
 

@@ -18,6 +18,9 @@ impl Sql {
         session: &mut dyn Session,
         jobs: &[NewJob],
     ) -> Result<Vec<JobId>, Error> {
+        if let Some(skip) = self.database.skip_ids() {
+            self.perform_in(session, &skip).await?;
+        }
         let insertions: Vec<_> = jobs.iter().map(|job| (job, None)).collect();
         let script = self.database.insert(&insertions, self.calls.notices.is_time());
         let serials = self.database.inserted_ids(&self.perform_in(session, &script).await?)?;

@@ -14,6 +14,8 @@ CREATE TABLE IF NOT EXISTS {prefix}jobs (
     metadata    TEXT,
     errors      TEXT
 );
+INSERT INTO sqlite_sequence (name, seq)
+SELECT '{prefix}jobs', 0 WHERE NOT EXISTS (SELECT 1 FROM sqlite_sequence WHERE name = '{prefix}jobs');
 CREATE INDEX IF NOT EXISTS {prefix}jobs_ready ON {prefix}jobs (func, tube, priority) WHERE state = 1;
 CREATE INDEX IF NOT EXISTS {prefix}jobs_timed ON {prefix}jobs (state, due_at) WHERE state <> 1;
 

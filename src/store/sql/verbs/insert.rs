@@ -9,7 +9,7 @@ use std::{
 use super::{State, UNSET_PRIORITY, UNSET_TUBE, encode_errors, micros};
 use crate::{
     error::{Error, ErrorKind},
-    job::{Options, life::History},
+    job::{JobId, Options, life::History},
     registry::{Job, Spec},
     store::sql::{
         Dialect,
@@ -137,6 +137,20 @@ impl Database {
             script.push("SELECT CAST(@@auto_increment_increment AS SIGNED)".to_owned());
         }
         script
+    }
+
+    /// SQLite takes ids back when a transaction rolls back, and would give them to the next jobs
+    /// while their tickets live. So those made in a caller's transaction lie millions ahead.
+    pub fn skip_ids(&self) -> Option<Script<'_>> {
+        const LEAST_GAP: u64 = 1 << 24;
+        (self.dialect == Dialect::Sqlite).then(|| {
+            let (mut script, jobs) = (self.script(), &self.jobs);
+            let gap = script.int((LEAST_GAP + JobId::new_origin() % LEAST_GAP).cast_signed());
+            script.push(format!(
+                "UPDATE sqlite_sequence SET seq = seq + {gap} WHERE name = '{jobs}'"
+            ));
+            script
+        })
     }
 
     /// MySQL takes longer to prepare a list of rows than to insert it, so lists come in few sizes.
