@@ -18,6 +18,7 @@ on!(all:
     a_claim_of_many_takes_the_best_across_functions_and_tubes,
     polling_alone_finds_a_job,
     workers_share_the_jobs_and_run_each_once,
+    an_outcome_is_stored_while_the_next_call_blocks_its_thread,
 );
 
 #[afterward::func(aliases = ["old_name"])]
@@ -209,4 +210,23 @@ fn labels(count: usize) -> Vec<String> {
 fn sorted<T: Ord>(mut items: Vec<T>) -> Vec<T> {
     items.sort();
     items
+}
+
+#[afterward::func]
+async fn block_thread(ctx: JobContext) {
+    let began = std::time::Instant::now();
+    while probe(&ctx).notes().is_empty() && began.elapsed() < AMPLE {
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    probe(&ctx).note("unblocked");
+}
+
+async fn an_outcome_is_stored_while_the_next_call_blocks_its_thread(db: &Database) {
+    let producer = db.producer().await;
+    let quick = DOUBLE.on(&producer).call(1).await.unwrap();
+    BLOCK_THREAD.on(&producer).call().await.unwrap();
+    let (_worker, probe) = db.worker(Queue::builder()).await;
+    quick.wait().await.unwrap();
+    probe.note("stored");
+    assert_eq!(probe.until_notes(2).await, ["stored", "unblocked"]);
 }

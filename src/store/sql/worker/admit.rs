@@ -17,10 +17,6 @@ use crate::{
     },
 };
 
-pub(super) fn is_suspect(job: &Claimed) -> bool {
-    life::risk(job.lost_leases) == Risk::RunAlone
-}
-
 impl Worker {
     pub(super) fn admit(&self, memory: &Memory, rows: Vec<Claimed>) {
         let mut jobs = Vec::with_capacity(rows.len());

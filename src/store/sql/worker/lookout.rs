@@ -1,0 +1,121 @@
+//! Knows what there is to claim, and does the chores that make jobs ready.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::{
+    Worker,
+    quarantine::is_suspect,
+    survey::{Head, Survey, Surveyor},
+};
+use crate::{
+    error::Error,
+    store::sql::verbs::{UNSET_PRIORITY, UNSET_TUBE, claim::Claimed, upkeep::BATCH},
+};
+
+/// On PostgreSQL a survey steps over every claimed job that has yet to be vacuumed. So while claims
+/// are this large, each goes on from the last, and surveys take a tenth of the time at most.
+const LARGE_CLAIM: usize = 64;
+const SURVEYS_APART: u32 = 10;
+const LONGEST_VIEW: Duration = Duration::from_secs(1);
+
+pub(super) struct View {
+    /// Of the lines that this worker serves, in their order.
+    pub heads: Vec<Head>,
+    pub next_chore: Option<Duration>,
+    /// False if another look may show more.
+    pub is_complete: bool,
+    is_reused: bool,
+    good_until: Instant,
+}
+
+pub(super) struct Lookout {
+    surveyor: Surveyor,
+    kept: Option<View>,
+    /// For leases that have run out.
+    next_sweep: Instant,
+}
+
+impl Lookout {
+    pub fn new() -> Self {
+        Self { surveyor: Surveyor::default(), kept: None, next_sweep: Instant::now() }
+    }
+
+    pub fn put_off_sweep(&mut self, by: Duration) {
+        self.next_sweep = Instant::now() + by;
+    }
+
+    pub async fn look(&mut self, worker: &Worker) -> Result<View, Error> {
+        let began = Instant::now();
+        if let Some(view) = self.kept.take().filter(|view| view.good_until > began) {
+            return Ok(View { is_complete: false, is_reused: true, ..view });
+        }
+        let news_count = worker.state().news_count;
+        let mut survey = self.surveyor.survey(worker).await?;
+        let good_for = (began.elapsed() * SURVEYS_APART).min(LONGEST_VIEW);
+        let is_complete = self.do_chores(worker, &survey).await? == 0;
+        if !is_complete {
+            survey = self.surveyor.survey(worker).await?;
+        }
+        let now = Instant::now();
+        let next_sweep = survey.next_expiry.map(|left| left.max(self.next_sweep - now));
+        // A chore that is due and was not done is in another worker's hands.
+        let next_chore =
+            survey.next_due.into_iter().chain(next_sweep).filter(|left| !left.is_zero());
+        let next_chore = next_chore.min();
+
+        let mut heads = survey.heads;
+        heads.retain(|head| head.line.tube != UNSET_TUBE && worker.serves_tube(&head.line.tube));
+        heads.iter_mut().for_each(|head| head.place = head.place.max((0, 0)));
+        worker.state().caught_up_with = (heads.is_empty() && is_complete).then_some(news_count);
+        Ok(View { heads, next_chore, is_complete, is_reused: false, good_until: now + good_for })
+    }
+
+    /// `claimed` are in order, and there was room for `wanted`.
+    pub fn note_claim(&mut self, mut view: View, claimed: &[Claimed], wanted: usize) {
+        let goes_on = claimed.len() >= LARGE_CLAIM || (view.is_reused && claimed.len() == wanted);
+        if !goes_on || claimed.iter().any(is_suspect) {
+            return;
+        }
+        for job in claimed {
+            if let Ok(index) = view.heads.binary_search_by(|head| head.line.cmp(&job.line)) {
+                view.heads[index].place = (job.priority, job.lease.job + 1);
+            }
+        }
+        self.kept = Some(view);
+    }
+
+    /// Gives how many jobs it changed.
+    async fn do_chores(&mut self, worker: &Worker, survey: &Survey) -> Result<usize, Error> {
+        let (database, settings) = (&worker.database, &worker.settings);
+        let mut changed = 0;
+        if survey.next_due == Some(Duration::ZERO)
+            && let Some(_permit) = worker.permit()
+        {
+            changed += database.stage().await?;
+        }
+        if survey.next_expiry == Some(Duration::ZERO)
+            && Instant::now() >= self.next_sweep
+            && let Some(_permit) = worker.permit()
+        {
+            let count = database.recover().await?;
+            if count > 0 {
+                tracing::warn!(count, "the leases of running jobs ran out; they will run again");
+            }
+            if count < BATCH {
+                // A dead worker's leases end moments apart, and one sweep may as well take many.
+                self.put_off_sweep(settings.poll_interval.min(settings.lease / 4));
+            }
+            changed += count;
+        }
+        for Head { line, spec, place } in &survey.heads {
+            if (line.tube == UNSET_TUBE || place.0 == UNSET_PRIORITY)
+                && let Some(_permit) = worker.permit()
+            {
+                changed += database.adopt(line, spec).await?;
+            }
+        }
+        Ok(changed)
+    }
+}

@@ -1,0 +1,65 @@
+//! Runs alone a job that may be what kills its process, so that no other is blamed for that.
+//!
+//! Other work is held up for a lease at most, before and again after such a job starts. That is safe
+//! because two suspects never overlap, and a job that one of them harms becomes a suspect itself.
+
+use tokio::time::timeout;
+
+use super::{Worker, reporter::Fate};
+use crate::{
+    context::wait_for,
+    job::{
+        Lease,
+        life::{self, Risk},
+    },
+    store::{
+        memory::Memory,
+        sql::verbs::{claim::Claimed, settle::Return},
+    },
+};
+
+pub(super) struct Quarantine {
+    /// Falls to one at a suspect, since it tends to have many like it behind it.
+    pub most_a_claim: usize,
+    last_suspect: Option<Lease>,
+}
+
+pub(super) fn is_suspect(job: &Claimed) -> bool {
+    life::risk(job.lost_leases) == Risk::RunAlone
+}
+
+impl Quarantine {
+    pub fn new() -> Self {
+        Self { most_a_claim: usize::MAX, last_suspect: None }
+    }
+
+    /// Starts the jobs before the first suspect, or that one if it leads, and gives the rest back.
+    pub async fn start(&mut self, worker: &Worker, memory: &Memory, mut jobs: Vec<Claimed>) {
+        let Some(first_suspect) = jobs.iter().position(is_suspect) else {
+            self.most_a_claim = self.most_a_claim.saturating_mul(2);
+            return worker.admit(memory, jobs);
+        };
+        self.most_a_claim = 1;
+        // Held through a crash, these would count as its cause.
+        for job in jobs.split_off(first_suspect.max(1)) {
+            worker.report(job.lease, Fate::Returned(Return::AS_IT_WAS));
+        }
+        if first_suspect > 0 {
+            return worker.admit(memory, jobs);
+        }
+        let lease = jobs[0].lease;
+        if self.last_suspect.is_some_and(|last| worker.state().held.contains_key(&last)) {
+            worker.report(lease, Fate::Returned(Return::postponed(worker.settings.lease)));
+            return;
+        }
+        self.last_suspect = Some(lease);
+        until_holding(worker, memory, 1).await;
+        worker.admit(memory, jobs);
+        until_holding(worker, memory, 0).await;
+    }
+}
+
+async fn until_holding(worker: &Worker, memory: &Memory, most: usize) {
+    let is_over = || (worker.state().held.len() <= most || !worker.may_claim(memory)).then_some(());
+    let _ = timeout(worker.settings.lease, wait_for(&worker.changed, is_over)).await;
+}
