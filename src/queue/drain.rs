@@ -195,6 +195,7 @@ async fn drain_stored(
     }
     let error = deadline_missed(report(memory, draining.cut_now()));
     Err(match stored.unstored() {
+        0 if stored.is_writing() => error.followed_by("the database has yet to answer a write"),
         0 => error,
         count => error.followed_by(format_args!(
             "the outcomes of {count} more are not stored yet, and if the process ends now they run \

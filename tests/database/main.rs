@@ -15,6 +15,7 @@ mod deadlocks;
 mod deploys;
 mod finish_in;
 mod harness;
+mod interference;
 mod no_room;
 mod passwords;
 mod schema;

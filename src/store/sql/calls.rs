@@ -64,6 +64,10 @@ impl Calls {
         Self { writer: sender, sent: AtomicU64::new(0), answered, notices }
     }
 
+    pub fn is_flushed(&self) -> bool {
+        *self.answered.borrow() >= self.sent.load(SeqCst)
+    }
+
     /// Resolves once every call so far has its answer.
     pub async fn flushed(&self) {
         let sent = self.sent.load(SeqCst);

@@ -50,6 +50,10 @@ impl Database {
             let (is_direct, max_bytes) = (row.int(0)? == 1, row.int(1)? as usize);
             let migrates = settings.migrates && max_bytes > 0;
             let found = schema::prepare(connection.session(), prefix, migrates).await?;
+            if dialect == Dialect::MySql {
+                // With autocommit off, reading has begun a transaction.
+                connection.session().run(&Statement::plain("COMMIT")).await?;
+            }
             Ok((found, is_direct, max_bytes, connection.release()))
         };
         let (found, is_direct, max_bytes, _open_meanwhile) =

@@ -33,7 +33,7 @@ impl Dialect {
     pub(super) fn now(self) -> &'static str {
         match self {
             Self::Sqlite => "(SELECT CAST(unixepoch('subsec') * 1000 + 0.5 AS INTEGER) * 1000)",
-            Self::Postgres => "(SELECT (date_part('epoch', statement_timestamp()) * 1e6)::int8)",
+            Self::Postgres => "(SELECT (date_part('epoch', clock_timestamp()) * 1e6)::int8)",
             Self::MySql => "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))",
         }
     }

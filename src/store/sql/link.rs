@@ -14,7 +14,7 @@ use super::{
     Dialect,
     dialer::Dialer,
     driver::{Answer, Lent, Session, Trouble, explain},
-    patience::{Conflicts, PATIENCE, within},
+    patience::{BRIEF_PATIENCE, Conflicts, PATIENCE, within},
     script::{PICKED, Script, Statement},
 };
 use crate::error::{Error, ErrorKind};
@@ -38,6 +38,24 @@ impl Link {
     }
 
     pub async fn run(&self, script: &Script<'_>) -> Result<Answer, Error> {
+        self.run_for(PATIENCE, script).await.map_err(|error| match error.kind() {
+            ErrorKind::Conflict => error.followed_by(format_args!(
+                "gave up after {PATIENCE:?}. If that transaction is the caller's, use `call_in`"
+            )),
+            _ => error,
+        })
+    }
+
+    /// For work that will come round again, and that a drain must not have to wait for. Gives
+    /// `None` if other transactions are in the way.
+    pub async fn run_if_free(&self, script: &Script<'_>) -> Result<Option<Answer>, Error> {
+        match self.run_for(BRIEF_PATIENCE, script).await {
+            Err(error) if error.kind() == ErrorKind::Conflict => Ok(None),
+            outcome => outcome.map(Some),
+        }
+    }
+
+    async fn run_for(&self, patience: Duration, script: &Script<'_>) -> Result<Answer, Error> {
         let dialect = script.dialect;
         if self.dialer.source.is_closed() {
             return Err(explain(dialect, sqlx::Error::PoolClosed));
@@ -47,7 +65,7 @@ impl Link {
             Some(connection) => connection,
             None => self.dialer.open(self.borrows).await?,
         };
-        let mut conflicts = Conflicts::new();
+        let mut conflicts = Conflicts::new(patience);
         let outcome = loop {
             match within(self.attempt(connection.session(), script)).await {
                 Err(error) if conflicts.wait_after(dialect, &error).await => {}
@@ -58,12 +76,7 @@ impl Link {
         if trouble != Some(Trouble::Connection) {
             *kept = connection.release().map(|connection| (connection, Instant::now()));
         }
-        outcome.map_err(|error| match explain(dialect, error) {
-            error if error.kind() == ErrorKind::Conflict => error.followed_by(format_args!(
-                "gave up after {PATIENCE:?}. If that transaction is the caller's, use `call_in`"
-            )),
-            error => error,
-        })
+        outcome.map_err(|error| explain(dialect, error))
     }
 
     async fn attempt(
@@ -72,9 +85,14 @@ impl Link {
         script: &Script<'_>,
     ) -> sqlx::Result<Answer> {
         let (dialect, is_direct) = (script.dialect, self.dialer.is_direct);
-        // On PostgreSQL a transaction also pins a pooler's connection, and holds our settings.
         let needs_transaction = script.statements.len() > 1
-            || (dialect == Dialect::Postgres && (!is_direct || (self.borrows && script.searches)));
+            || match dialect {
+                Dialect::Sqlite => false,
+                // It pins a pooler's connection, and holds our settings.
+                Dialect::Postgres => !is_direct || (self.borrows && script.searches),
+                // The application may have turned autocommit off.
+                Dialect::MySql => self.borrows,
+            };
         if !needs_transaction {
             return perform(session, script, is_direct).await;
         }

@@ -180,6 +180,10 @@ impl Drain<'_> {
         self.0.worker.unstored()
     }
 
+    pub fn is_writing(&self) -> bool {
+        self.0.worker.has_permits() || !self.0.calls.is_flushed()
+    }
+
     /// The drain is `Ok`.
     pub fn put_to_sleep(&self) {
         self.0.worker.sleep();

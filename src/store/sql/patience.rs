@@ -8,6 +8,7 @@ use super::{Dialect, driver::Trouble};
 
 /// How long a connection may take to open, a statement to answer, and conflicts to pass.
 pub(super) const PATIENCE: Duration = Duration::from_secs(30);
+pub(super) const BRIEF_PATIENCE: Duration = Duration::from_millis(50);
 
 pub(super) async fn within<T>(work: impl Future<Output = sqlx::Result<T>>) -> sqlx::Result<T> {
     timeout(PATIENCE, work).await.unwrap_or_else(|_| {
@@ -20,7 +21,7 @@ pub(super) async fn retrying<T, F: Future<Output = sqlx::Result<T>>>(
     dialect: Dialect,
     work: impl Fn() -> F,
 ) -> sqlx::Result<T> {
-    let mut conflicts = Conflicts::new();
+    let mut conflicts = Conflicts::new(PATIENCE);
     loop {
         match within(work()).await {
             Err(error) if conflicts.wait_after(dialect, &error).await => {}
@@ -30,18 +31,18 @@ pub(super) async fn retrying<T, F: Future<Output = sqlx::Result<T>>>(
 }
 
 pub(super) struct Conflicts {
-    began: Instant,
+    until: Instant,
 }
 
 impl Conflicts {
-    pub fn new() -> Self {
-        Self { began: Instant::now() }
+    pub fn new(patience: Duration) -> Self {
+        Self { until: Instant::now() + patience }
     }
 
     /// Gives whether to try again.
     pub async fn wait_after(&mut self, dialect: Dialect, error: &sqlx::Error) -> bool {
         let goes_on =
-            Trouble::of(dialect, error) == Trouble::Conflict && self.began.elapsed() < PATIENCE;
+            Trouble::of(dialect, error) == Trouble::Conflict && Instant::now() < self.until;
         if goes_on {
             sleep(Duration::from_millis(1)).await;
         }

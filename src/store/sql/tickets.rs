@@ -20,6 +20,7 @@ use super::{Sql, database::RETRY_PAUSE, worker::Worker};
 use crate::{
     contain::lock,
     context::{gate::Gate, wait_for},
+    engine::clock::nanos,
     error::ErrorKind,
     job::JobId,
     registry::Outcome,
@@ -65,9 +66,10 @@ impl Tickets {
     pub fn start(worker: &Arc<Worker>, runtime: &Handle) -> Self {
         let (poller, newcomers) = mpsc::unbounded_channel();
         let awaited = Arc::<Awaited>::default();
-        let looks = BinaryHeap::new();
+        let (began, looks) = (Instant::now(), BinaryHeap::new());
         runtime.spawn(
-            Poller { worker: worker.clone(), awaited: awaited.clone(), newcomers, looks }.run(),
+            Poller { worker: worker.clone(), awaited: awaited.clone(), newcomers, began, looks }
+                .run(),
         );
         Self { awaited, poller }
     }
@@ -110,6 +112,7 @@ struct Poller {
     worker: Arc<Worker>,
     awaited: Arc<Awaited>,
     newcomers: mpsc::UnboundedReceiver<i64>,
+    began: Instant,
     /// When to look at which job, and since when it is awaited.
     looks: BinaryHeap<Reverse<(Instant, i64, Instant)>>,
 }
@@ -157,13 +160,18 @@ impl Poller {
         {
             self.looks.pop();
             if self.awaited.is_wanted(id) {
-                let pause = ((now - since) / 2).max(SOONEST_LOOK);
-                let pause = pause.min(self.worker.settings.poll_interval);
-                self.looks.push(Reverse((now + pause, id, since)));
+                self.looks.push(Reverse((self.next_look(now, now - since), id, since)));
                 ids.extend(Some(id).filter(|&id| !self.worker.holds(id)));
             }
         }
         ids
+    }
+
+    /// Looks fall on a common beat, so that they share queries.
+    fn next_look(&self, now: Instant, waited: Duration) -> Instant {
+        let pause = nanos((waited / 2).max(SOONEST_LOOK));
+        let beat = nanos(self.worker.settings.poll_interval).min(1 << pause.ilog2());
+        now + Duration::from_nanos(beat - nanos(now - self.began) % beat)
     }
 }
 

@@ -37,9 +37,9 @@ impl Sql {
         result: &str,
     ) -> Result<(), Error> {
         self.database.check_bytes("result", function, result.len())?;
-        self.worker.note_finishes_itself(lease);
         if self.perform_in(session, &self.database.finish(&[(lease, result)])).await?.changed() > 0
         {
+            self.worker.note_finishes_itself(lease);
             return Ok(());
         }
         let message = format!(

@@ -85,9 +85,9 @@ pub(super) struct Effect {
 }
 
 impl Answer {
-    /// How many rows the first statement changed.
+    /// How many rows the last statement changed.
     pub(super) fn changed(&self) -> usize {
-        self.effects.first().map_or(0, |effect| effect.changed as usize)
+        self.effects.last().map_or(0, |effect| effect.changed as usize)
     }
 }
 

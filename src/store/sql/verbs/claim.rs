@@ -38,6 +38,8 @@ pub(in crate::store::sql) struct Sighting {
     pub firsts: Vec<Option<(Line, Place)>>,
     pub next_due: Option<Duration>,
     pub next_expiry: Option<Duration>,
+    /// The database's time.
+    pub now: i64,
 }
 
 /// A leased job, as it is stored.
@@ -69,25 +71,24 @@ impl Database {
             });
             let seeks = union(seeks, true);
             let [due, expiry] = [State::Waiting, State::Running].map(|state| {
-                let (jobs, now) = (self.timed(state), self.dialect.now());
-                format!("(SELECT due_at FROM {jobs} ORDER BY due_at LIMIT 1) - {now}")
+                format!("(SELECT due_at FROM {} ORDER BY due_at LIMIT 1)", self.timed(state))
             });
-            script.push(format!("{seeks} UNION ALL SELECT -1, NULL, NULL, {due}, {expiry}"));
+            // The last row's number is the time, which no seek's is.
+            let now = self.dialect.now();
+            script.push(format!("{seeks} UNION ALL SELECT {now}, NULL, NULL, {due}, {expiry}"));
 
             let rows = self.read(&self.claims.run(&script).await?, |row| {
                 let line = Line { function: row.text(1)?, tube: row.text(2)? };
-                Ok((usize::try_from(row.int(0)?), line, row.maybe_int(3)?, row.maybe_int(4)?))
+                Ok((row.int(0)?, line, row.maybe_int(3)?, row.maybe_int(4)?))
             })?;
-            for (seek, line, a, b) in rows {
-                match seek {
-                    Ok(seek) => {
-                        let first = a.zip(b).map(|place| (line, place));
-                        sighting.firsts[chunk * LINES_A_STATEMENT + seek] = first;
-                    }
-                    Err(_) => {
-                        (sighting.next_due, sighting.next_expiry) =
-                            (a.map(duration), b.map(duration));
-                    }
+            for (number, line, a, b) in rows {
+                if number < LINES_A_STATEMENT as i64 {
+                    let first = a.zip(b).map(|place| (line, place));
+                    sighting.firsts[chunk * LINES_A_STATEMENT + number as usize] = first;
+                } else {
+                    let until = |time: i64| duration(time.saturating_sub(number));
+                    (sighting.next_due, sighting.next_expiry) = (a.map(until), b.map(until));
+                    sighting.now = number;
                 }
             }
         }
@@ -143,7 +144,8 @@ impl Database {
             };
             script.change_picked(&self.jobs, picker, change, Some(&returned));
         }
-        let mut claimed = self.read(&self.claims.run(&script).await?, |row| {
+        let answer = self.claims.run_if_free(&script).await?.unwrap_or_default();
+        let mut claimed = self.read(&answer, |row| {
             let attempts = row.int(6)?.try_into().unwrap_or_default();
             Ok(Claimed {
                 lease: Lease { job: row.int(0)?, token },

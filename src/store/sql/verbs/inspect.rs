@@ -117,9 +117,9 @@ impl Database {
         let mut outcomes: HashMap<_, _> = ids.iter().map(|&id| (id, Outcome::Gone)).collect();
         for (id, outcome) in found {
             match outcome {
-                Some(outcome) => outcomes.insert(id, outcome),
-                None => outcomes.remove(&id),
-            };
+                Some(outcome) => drop(outcomes.entry(id).and_modify(|known| *known = outcome)),
+                None => drop(outcomes.remove(&id)),
+            }
         }
         Ok(outcomes)
     }

@@ -57,7 +57,7 @@ impl Return {
 }
 
 impl Database {
-    /// Moves jobs to the history with their results. The first statement changes a row for each.
+    /// Moves jobs to the history with their results. The last statement changes a row for each.
     pub fn finish<'a>(&self, results: &[(Lease, &'a str)]) -> Script<'a> {
         const KEPT: [&str; 9] = [
             "id",
@@ -88,10 +88,19 @@ impl Database {
             return script;
         }
         let joined = dialect.join_by_id(&batch, jobs);
-        // The lock keeps the lease from being lost between the two statements.
-        let lock = if *dialect == Dialect::MySql { "FOR UPDATE" } else { "" };
+        // The lock keeps the lease from being lost between the two statements. Ids come again after
+        // somebody has emptied the queue with `TRUNCATE`, which must not stop it for good.
+        let more = (*dialect == Dialect::MySql).then(|| {
+            let copies = KEPT.map(|column| format!("{history}.{column} = job.{column}")).join(", ");
+            format!(
+                "FOR UPDATE ON DUPLICATE KEY UPDATE {copies}, {history}.result = batch.result, \
+                 {history}.ended_at = {}",
+                dialect.now(),
+            )
+        });
         script.push(format!(
-            "{insert} SELECT {kept}, {ending} FROM {joined} WHERE job.lease = batch.lease {lock}"
+            "{insert} SELECT {kept}, {ending} FROM {joined} WHERE job.lease = batch.lease {}",
+            more.unwrap_or_default(),
         ));
         let leases: Vec<_> = results.iter().map(|(lease, _)| *lease).collect();
         let held = self.held_under(&mut script, &leases);

@@ -1,39 +1,56 @@
 //! What must happen as time passes. Each step takes a bounded batch, and waits for no row's lock.
 
-use std::{collections::HashSet, time::Duration};
+use std::{collections::HashMap, time::Duration};
 
 use super::{State, UNSET_PRIORITY, UNSET_TUBE, claim::Line, micros};
 use crate::{
     error::Error,
     job::Lease,
     registry::Spec,
-    store::sql::{database::Database, link::Link, script::Script},
+    store::sql::{
+        database::Database,
+        link::Link,
+        script::{Column, Script},
+    },
 };
 
 /// The most rows that one step changes.
 pub(in crate::store::sql) const BATCH: usize = 2048;
 
+/// What has become of a job whose lease could not be renewed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(in crate::store::sql) enum Loss {
+    Recovered,
+    Ended,
+}
+
 impl Database {
     /// Makes ready the waiting jobs that are due.
     pub async fn stage(&self) -> Result<usize, Error> {
-        self.make_ready(State::Waiting, "").await
+        Ok(self.make_ready(State::Waiting, None, "").await?.unwrap_or_default())
     }
 
-    /// Makes ready the running jobs whose leases have run out.
-    pub async fn recover(&self) -> Result<usize, Error> {
+    /// Makes ready the running jobs whose leases ran out by `time`. `None` if it could not write.
+    pub async fn recover(&self, time: i64) -> Result<Option<usize>, Error> {
         // The count is capped, since it also rises for functions that no worker knows any more.
         let lost = ", lease = NULL, lost_leases = CASE WHEN lost_leases < 1000 \
                     THEN lost_leases + 1 ELSE lost_leases END";
-        self.make_ready(State::Running, lost).await
+        self.make_ready(State::Running, Some(time), lost).await
     }
 
-    async fn make_ready(&self, state: State, more: &str) -> Result<usize, Error> {
-        let (mut script, now) = (self.script(), self.dialect.now());
+    async fn make_ready(
+        &self,
+        state: State,
+        due_by: Option<i64>,
+        more: &str,
+    ) -> Result<Option<usize>, Error> {
+        let mut script = self.script();
+        let time = due_by.map_or_else(|| self.dialect.now().to_owned(), |time| script.number(time));
         let picker =
-            self.pick(&format!("{} AND due_at <= {now} ORDER BY due_at", self.timed(state)));
+            self.pick(&format!("{} AND due_at <= {time} ORDER BY due_at", self.timed(state)));
         let change = format!("SET state = {}{more}", State::Ready);
         script.change_picked(&self.jobs, picker, |_, jobs| format!("UPDATE {jobs} {change}"), None);
-        Ok(self.claims.run(&script).await?.changed())
+        Ok(self.claims.run_if_free(&script).await?.map(|answer| answer.changed()))
     }
 
     /// Gives a line's jobs the options that their producer left to the function's definition.
@@ -53,7 +70,7 @@ impl Database {
             )
         };
         script.change_picked(&self.jobs, picker, change, None);
-        Ok(self.claims.run(&script).await?.changed())
+        Ok(self.claims.run_if_free(&script).await?.unwrap_or_default().changed())
     }
 
     /// Deletes jobs that ended longer ago than `retention`.
@@ -69,7 +86,7 @@ impl Database {
             |_, table| format!("DELETE FROM {table}"),
             None,
         );
-        Ok(self.outcomes.run(&script).await?.changed())
+        Ok(self.outcomes.run_if_free(&script).await?.unwrap_or_default().changed())
     }
 
     fn pick(&self, rows: &str) -> String {
@@ -83,7 +100,7 @@ impl Database {
         link: &Link,
         leases: &[Lease],
         length: Duration,
-    ) -> Result<Vec<Lease>, Error> {
+    ) -> Result<Vec<(Lease, Loss)>, Error> {
         let (mut script, now) = (self.script(), self.dialect.now());
         let held = self.held_under(&mut script, leases);
         let (key, lock) = (self.dialect.row_key(), self.dialect.skip_locked());
@@ -98,12 +115,15 @@ impl Database {
 
         // A row that was skipped may only be locked, by the function's own transaction.
         let mut script = self.script();
-        let held = self.held_under(&mut script, leases);
-        script.push(format!("SELECT job.id, job.lease FROM {held}"));
-        let read = self.read(&link.run(&script).await?, |row| {
-            Ok(Lease { job: row.int(0)?, token: row.int(1)? })
-        });
-        let kept = HashSet::<Lease>::from_iter(read?);
-        Ok(leases.iter().filter(|lease| !kept.contains(lease)).copied().collect())
+        let batch = script.batch([("id", Column::ints(leases.iter().map(|lease| lease.job)))]);
+        let jobs = self.dialect.join_by_id(&batch, &self.jobs);
+        script.push(format!("SELECT job.id, job.lease FROM {jobs}"));
+        let rows = self.read(&link.run(&script).await?, |row| Ok((row.int(0)?, row.maybe_int(1)?)));
+        let tokens = HashMap::<_, _>::from_iter(rows?);
+        let loss = |&lease: &Lease| match tokens.get(&lease.job) {
+            None => Some((lease, Loss::Ended)),
+            Some(&token) => (token != Some(lease.token)).then_some((lease, Loss::Recovered)),
+        };
+        Ok(leases.iter().filter_map(loss).collect())
     }
 }

@@ -8,11 +8,15 @@ use std::{collections::HashSet, sync::Arc, thread};
 use tokio::time::sleep;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::Worker;
+use super::{Held, Worker};
 use crate::{
     error::{Error, ErrorKind},
     job::{Lease, life::CancelCause},
-    store::sql::{database::RETRY_PAUSE, link::Link, verbs::upkeep::BATCH},
+    store::sql::{
+        database::RETRY_PAUSE,
+        link::Link,
+        verbs::upkeep::{BATCH, Loss},
+    },
 };
 
 const DUTY: &str = "renew leases";
@@ -57,9 +61,11 @@ async fn run(worker: &Worker) {
 async fn renew(worker: &Worker, link: &Link, leases: &[Lease]) -> Result<(), Error> {
     let mut lost = HashSet::new();
     for leases in leases.chunks(BATCH) {
-        lost.extend(worker.database.renew(link, leases, worker.settings.lease).await?);
+        for (lease, loss) in worker.database.renew(link, leases, worker.settings.lease).await? {
+            let is_news = |held: &Held| loss == Loss::Recovered || !held.finishes_itself;
+            lost.extend(worker.state().held.get(&lease).is_some_and(is_news).then_some(lease));
+        }
     }
-    lost.retain(|lease| worker.state().held.get(lease).is_some_and(|held| !held.finishes_itself));
     let Some(memory) = worker.memory.upgrade().filter(|_| !lost.is_empty()) else { return Ok(()) };
     memory.withdraw(|lease| lost.contains(&lease));
     for ctx in memory.running() {

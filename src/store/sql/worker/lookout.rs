@@ -20,6 +20,8 @@ const LARGE_CLAIM: usize = 64;
 const SURVEYS_APART: u32 = 10;
 const LONGEST_VIEW: Duration = Duration::from_secs(1);
 
+const LONGEST_GRACE: Duration = Duration::from_millis(500);
+
 pub(super) struct View {
     /// Of the lines that this worker serves, in their order.
     pub heads: Vec<Head>,
@@ -35,11 +37,18 @@ pub(super) struct Lookout {
     kept: Option<View>,
     /// For leases that have run out.
     next_sweep: Instant,
+    /// The database's time before the last sweep.
+    last_sweep: i64,
 }
 
 impl Lookout {
     pub fn new() -> Self {
-        Self { surveyor: Surveyor::default(), kept: None, next_sweep: Instant::now() }
+        Self {
+            surveyor: Surveyor::default(),
+            kept: None,
+            next_sweep: Instant::now(),
+            last_sweep: 0,
+        }
     }
 
     pub fn put_off_sweep(&mut self, by: Duration) {
@@ -88,7 +97,7 @@ impl Lookout {
 
     /// Gives how many jobs it changed.
     async fn do_chores(&mut self, worker: &Worker, survey: &Survey) -> Result<usize, Error> {
-        let (database, settings) = (&worker.database, &worker.settings);
+        let database = &worker.database;
         let mut changed = 0;
         if survey.next_due == Some(Duration::ZERO)
             && let Some(_permit) = worker.permit()
@@ -99,15 +108,7 @@ impl Lookout {
             && Instant::now() >= self.next_sweep
             && let Some(_permit) = worker.permit()
         {
-            let count = database.recover().await?;
-            if count > 0 {
-                tracing::warn!(count, "the leases of running jobs ran out; they will run again");
-            }
-            if count < BATCH {
-                // A dead worker's leases end moments apart, and one sweep may as well take many.
-                self.put_off_sweep(settings.poll_interval.min(settings.lease / 4));
-            }
-            changed += count;
+            changed += self.sweep(worker, survey.now).await?;
         }
         for Head { line, spec, place } in &survey.heads {
             if (line.tube == UNSET_TUBE || place.0 == UNSET_PRIORITY)
@@ -117,5 +118,19 @@ impl Lookout {
             }
         }
         Ok(changed)
+    }
+
+    /// Recovers only the leases that had already run out at the last sweep. That one showed that the
+    /// database took writes, so a live worker whom a lock held up has since had its chance to renew.
+    async fn sweep(&mut self, worker: &Worker, now: i64) -> Result<usize, Error> {
+        let Some(count) = worker.database.recover(self.last_sweep).await? else { return Ok(0) };
+        if count > 0 {
+            tracing::warn!(count, "the leases of running jobs ran out; they will run again");
+        }
+        if count < BATCH {
+            self.last_sweep = now;
+            self.put_off_sweep(LONGEST_GRACE.min(worker.settings.lease / 4));
+        }
+        Ok(count)
     }
 }

@@ -187,6 +187,10 @@ impl Worker {
         state.held.is_empty() && state.permits == 0
     }
 
+    pub fn has_permits(&self) -> bool {
+        self.state().permits > 0
+    }
+
     pub fn unstored(&self) -> usize {
         self.state().unstored
     }

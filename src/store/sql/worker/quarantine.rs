@@ -1,11 +1,11 @@
 //! Runs alone a job that may be what kills its process, so that no other is blamed for that.
 //!
-//! Other work is held up for a lease at most, before and again after such a job starts. That is safe
+//! Jobs that have run for a whole lease are not waited for, the suspect among them. That is safe
 //! because two suspects never overlap, and a job that one of them harms becomes a suspect itself.
 
 use tokio::time::timeout;
 
-use super::{Worker, reporter::Fate};
+use super::{Held, State, Worker, reporter::Fate};
 use crate::{
     context::wait_for,
     job::{
@@ -53,13 +53,16 @@ impl Quarantine {
             return;
         }
         self.last_suspect = Some(lease);
-        until_holding(worker, memory, 1).await;
+        let is_not_awaited = |(other, held): (&Lease, &Held)| {
+            *other == lease || held.since.elapsed() >= worker.settings.lease
+        };
+        wait(worker, memory, |state| state.held.iter().all(is_not_awaited)).await;
         worker.admit(memory, jobs);
-        until_holding(worker, memory, 0).await;
+        wait(worker, memory, |state| !state.held.contains_key(&lease)).await;
     }
 }
 
-async fn until_holding(worker: &Worker, memory: &Memory, most: usize) {
-    let is_over = || (worker.state().held.len() <= most || !worker.may_claim(memory)).then_some(());
+async fn wait(worker: &Worker, memory: &Memory, until: impl Fn(&State) -> bool) {
+    let is_over = || (until(&worker.state()) || !worker.may_claim(memory)).then_some(());
     let _ = timeout(worker.settings.lease, wait_for(&worker.changed, is_over)).await;
 }
