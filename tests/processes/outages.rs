@@ -31,9 +31,10 @@ struct Site {
     stage: Stage,
 }
 
+/// One worker connects by URL and one through the application's pool. They share the wait.
 async fn work_resumes_unaided_after_a_restart_and_the_outage_costs_little(kind: Kind) {
     let server = Server::new(kind);
-    let sites = [Site::new(&server, None).await];
+    let sites = [Site::new(&server, None).await, Site::new(&server, Some(10)).await];
 
     let before = sites.each_ref().map(|site| (site.relay.attempts(), site.worker.log().len()));
     server.crash();
@@ -52,7 +53,7 @@ async fn work_resumes_unaided_after_a_restart_and_the_outage_costs_little(kind: 
         (attempts - before.0, site.worker.log().len() - before.1)
     };
     let costs: Vec<_> = sites.iter().zip(attempts).zip(before).map(cost).collect();
-    let costs_text = format!("(attempts, lines) in {lasted:.1?}: {costs:?}");
+    let costs_text = format!("(attempts, lines) by URL and by pool, in {lasted:.1?}: {costs:?}");
     println!("{costs_text}");
     for (attempts, lines) in costs {
         // A loaded machine may have made the outage longer.
