@@ -8,7 +8,8 @@ use std::collections::VecDeque;
 
 use super::call::Call;
 
-const MOST: usize = 64;
+/// Each yield of the lead wakes another thread, which costs as much as dozens of calls.
+const MOST: usize = 256;
 
 #[derive(Debug, Default)]
 pub(super) struct Paused {
