@@ -20,9 +20,10 @@ use crate::{
 pub(crate) trait Backing: Any + Send + Sync {
     /// Of its jobs' ids.
     fn origin(&self) -> u64;
-    /// The job's slots are free again. Gives whether it may have woken a task.
+    /// Gives whether it woke a task.
     fn settle(&self, lease: Lease, job: Job, verdict: Verdict) -> bool;
-    fn slot_was_lent(&self);
+    /// A slot is free, and no job here is waiting for it. Gives whether it woke a task.
+    fn feed(&self) -> bool;
 }
 
 impl Memory {
@@ -93,7 +94,14 @@ impl Memory {
         then: impl FnOnce(&mut Locked<'_>) -> T,
     ) -> T {
         job.discard();
-        self.end_and_tell(key, |_| {}, |()| self.pass_on(job, verdict), then)
+        // Asking while jobs are still ready would make for many small claims.
+        let has_run_dry = |schedule: &mut Locked<'_>| schedule.ready.len() == 0;
+        let tell = |has_run_dry| self.pass_on(job, verdict) | (has_run_dry && self.ask_for_jobs());
+        self.end_and_tell(key, has_run_dry, tell, then)
+    }
+
+    pub(super) fn ask_for_jobs(&self) -> bool {
+        self.backing.get().is_some_and(|backing| backing.feed())
     }
 
     pub fn running(&self) -> Vec<JobContext> {

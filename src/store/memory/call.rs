@@ -101,7 +101,7 @@ impl Seat for HeldSlots<'_> {
         schedule.dispatch();
         drop(schedule);
         #[cfg(feature = "sql")]
-        self.store.backing.get().inspect(|backing| backing.slot_was_lent());
+        self.store.ask_for_jobs();
     }
 
     fn regain(&mut self) -> bool {

@@ -154,8 +154,8 @@ impl Backing for Sql {
         self.worker.settle(lease, &job, verdict)
     }
 
-    fn slot_was_lent(&self) {
-        self.worker.room.notify_one();
+    fn feed(&self) -> bool {
+        self.worker.tell_room()
     }
 }
 

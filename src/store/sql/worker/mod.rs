@@ -53,7 +53,7 @@ pub(super) struct Worker {
     /// For the feeder: there may be a new job.
     news: Notify,
     /// For the feeder: there may be room for one.
-    pub room: Notify,
+    room: Notify,
     /// For the reporter.
     outcomes: Notify,
     /// For everybody else: a lease or a permit has ended, or the worker may or may not claim.
@@ -198,6 +198,13 @@ impl Worker {
     pub fn tell_news(&self) {
         self.state().news_count += 1;
         self.news.notify_one();
+    }
+
+    /// Gives whether the feeder was waiting for it.
+    pub fn tell_room(&self) -> bool {
+        let was_wanted = std::mem::take(&mut self.state().wants_room);
+        self.room.notify_one();
+        was_wanted
     }
 
     pub fn sleep(&self) {

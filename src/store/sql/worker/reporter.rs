@@ -1,6 +1,6 @@
 //! Stores outcomes, in batches, for as long as it takes.
 
-use std::{mem, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use tokio::time::sleep;
 use tokio_util::sync::DropGuard;
@@ -40,7 +40,7 @@ impl Fate {
 }
 
 impl Worker {
-    /// Gives whether a duty was waiting for this.
+    /// Gives whether it woke the reporter.
     pub fn settle(&self, lease: Lease, job: &Job, verdict: Verdict) -> bool {
         let fate = match verdict {
             Verdict::Finish(output) => self.result_of(job, output).map_or_else(
@@ -63,18 +63,17 @@ impl Worker {
         Ok(json)
     }
 
-    /// Gives whether a duty was waiting for this.
+    /// Gives whether it woke the reporter.
     pub(super) fn report(&self, lease: Lease, fate: Fate) -> bool {
         let mut state = self.state();
         state.outbox.push_back((lease, fate));
         state.unstored += 1;
-        let (is_first, wants_room) = (state.outbox.len() == 1, mem::take(&mut state.wants_room));
+        let is_first = state.outbox.len() == 1;
         drop(state);
         if is_first {
             self.outcomes.notify_one();
         }
-        self.room.notify_one();
-        is_first || wants_room
+        is_first
     }
 
     /// `None` when no outcome will ever come again.
@@ -150,7 +149,7 @@ fn conclude(worker: &Worker, awaited: &Awaited, fates: Vec<(Lease, Fate)>, store
     state.unstored -= fates.len();
     drop(state);
     worker.changed.notify_waiters();
-    worker.room.notify_one();
+    worker.tell_room();
 
     if stored == fates.len() {
         let outcome = |(lease, fate): (Lease, Fate)| Some((lease.job, fate.into_outcome()?));
