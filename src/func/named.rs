@@ -5,6 +5,8 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::{Func, Signature};
+#[cfg(feature = "sql")]
+use crate::store::sql::Name;
 use crate::{
     error::Error,
     json::Part,
@@ -37,20 +39,12 @@ impl Named {
         spec.decode_arguments(json)
     }
 
-    /// `None` if the call goes the way of a linked function's.
+    /// Checks what can be checked without the function.
     #[cfg(feature = "sql")]
-    fn unchecked(
-        &self,
-        request: &Request,
-        json: &str,
-        has_transaction: bool,
-    ) -> Result<Option<crate::queue::Outgoing>, Error> {
-        if self.must_be_linked {
-            return Ok(None);
-        }
+    fn unlinked(&self, json: &str) -> Result<Name, Error> {
         crate::job::names::check_function(&self.name)?;
         Part::Arguments.check_object(&self.name, json)?;
-        request.outgoing_unlinked(&self.name, json, has_transaction)
+        Ok(Name::Unlinked(self.name.clone()))
     }
 }
 
@@ -98,8 +92,9 @@ impl Func<ByName> {
         let (Self { target, request }, json) = (self.clone(), json.to_string());
         async move {
             #[cfg(feature = "sql")]
-            if let Some(outgoing) = target.unchecked(&request, &json, false)? {
-                return outgoing.store_one(None, read).await;
+            if !target.must_be_linked {
+                let linked = || target.job(&json);
+                return request.submit_unlinked(target.unlinked(&json)?, &json, linked, read).await;
             }
             request.submit(target.job(&json)?, read).await
         }
@@ -117,9 +112,10 @@ impl Func<ByName> {
         json: impl ToString,
     ) -> Result<Ticket<Value>, Error> {
         let json = json.to_string();
-        let outgoing = match self.target.unchecked(&self.request, &json, true)? {
-            Some(outgoing) => outgoing,
-            None => self.request.outgoing([self.target.job(&json)?])?,
+        let outgoing = if self.target.must_be_linked {
+            self.request.outgoing([self.target.job(&json)?])?
+        } else {
+            self.request.outgoing_unlinked(self.target.unlinked(&json)?, &json)?
         };
         outgoing.store_one(Some(transaction.session()), read).await
     }

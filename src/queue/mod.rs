@@ -12,8 +12,6 @@ mod ticket;
 
 use std::{fmt, sync::Arc};
 
-#[cfg(feature = "sql")]
-pub(crate) use self::stored::Outgoing;
 pub use self::{
     builder::Builder,
     cancelled::CancelledCall,

@@ -152,21 +152,38 @@ impl Request {
         self.with_order(|order| self.encode(order, jobs))
     }
 
-    /// `None` if the queue is in memory and there is no transaction to refuse.
-    pub fn outgoing_unlinked(
-        &self,
-        function: &std::sync::Arc<str>,
+    pub fn outgoing_unlinked(&self, function: Name, json: &str) -> Result<Outgoing, Error> {
+        self.with_order(|order| self.encode_unlinked(order, function, json))
+    }
+
+    /// In memory there is no other worker, so the call needs the job that `linked` makes.
+    pub async fn submit_unlinked<T>(
+        self,
+        function: Name,
         json: &str,
-        has_transaction: bool,
-    ) -> Result<Option<Outgoing>, Error> {
-        self.with_order(|order| {
-            if !order.is_stored() && !has_transaction {
-                return Ok(None);
+        linked: impl FnOnce() -> Result<Job, Error>,
+        read: Reader<T>,
+    ) -> Result<Ticket<T>, Error> {
+        let routed = self.with_order(|order| {
+            if order.is_stored() {
+                return self.encode_unlinked(order, function, json).map(Routed::Outgoing);
             }
-            let (function, json) = (Name::Unlinked(function.clone()), json.trim().to_owned());
-            let job = NewJob::new(function, json, &order.options, self.due());
-            Outgoing::new(order.memory, vec![job]).map(Some)
-        })
+            order.accept(linked()?, read).map(Routed::Accepted)
+        });
+        match routed? {
+            Routed::Accepted(ticket) => Ok(ticket),
+            Routed::Outgoing(outgoing) => outgoing.store_one(None, read).await,
+        }
+    }
+
+    fn encode_unlinked(
+        &self,
+        order: &Order<'_>,
+        function: Name,
+        json: &str,
+    ) -> Result<Outgoing, Error> {
+        let job = NewJob::new(function, json.trim().to_owned(), &order.options, self.due());
+        Outgoing::new(order.memory, vec![job])
     }
 
     fn encode(

@@ -91,3 +91,12 @@ async fn arguments_that_do_not_fit_are_found_by_the_worker(db: &Database) {
     }
     until_counts(&queue, [0, 0, 0, 2]).await;
 }
+
+#[tokio::test]
+async fn in_memory_its_call_runs_the_hooks_once() {
+    let (sender, heard) = std::sync::mpsc::channel();
+    let queue = Queue::builder().on_call(move |_| sender.send(()).unwrap()).build().unwrap();
+    let ticket = Func::unlinked("double").on(&queue).call(r#"{"n": 2}"#).await.unwrap();
+    assert_eq!(ticket.wait().await.unwrap(), 4);
+    assert_eq!(heard.try_iter().count(), 1);
+}
