@@ -16,7 +16,7 @@ use crate::{
     error::{Error, ErrorKind},
     job::JobId,
     registry::Outcome,
-    store::memory::{Cut, Draining, Memory},
+    store::memory::{Cut, Memory},
 };
 
 /// How long a drain may take: a [`Duration`], an `Instant` (the standard library's or tokio's), or
@@ -157,14 +157,10 @@ impl Queue {
         if let Either::Left((cut, _)) = select(pin!(draining.cut_when_quiet()), deadline).await {
             return Ok(report(memory, cut));
         }
-        stop_if_closing(&draining).await;
+        if closes {
+            draining.stop_running().await;
+        }
         Err(deadline_missed(report(memory, draining.cut_now())))
-    }
-}
-
-async fn stop_if_closing(draining: &Draining<'_>) {
-    if draining.closes {
-        draining.stop_running().await;
     }
 }
 
@@ -172,7 +168,7 @@ async fn stop_if_closing(draining: &Draining<'_>) {
 async fn drain_stored(
     memory: &Memory,
     stored: &crate::store::sql::Drain<'_>,
-    draining: Draining<'_>,
+    draining: crate::store::memory::Draining<'_>,
     deadline: impl Future<Output = ()> + Unpin,
 ) -> Result<Drained, Error> {
     /// How long a shutdown waits, past its deadline, to store what it has stopped.
@@ -189,8 +185,8 @@ async fn drain_stored(
         stored.put_to_sleep();
         return Ok(report(memory, cut));
     }
-    stop_if_closing(&draining).await;
     if draining.closes {
+        draining.stop_running().await;
         select(pin!(stored.outcomes_stored()), pin!(memory.sleep(WRITE_GRACE))).await;
     }
     let error = deadline_missed(report(memory, draining.cut_now()));

@@ -36,9 +36,9 @@ use tokio::{
 use tokio_util::task::TaskTracker;
 
 #[cfg(feature = "sql")]
-pub(crate) use self::backed::Backing;
+pub(crate) use self::{backed::Backing, drain::Draining};
 pub(crate) use self::{
-    drain::{Closed, Cut, Draining},
+    drain::{Closed, Cut},
     inbox::{Padded, thread_number},
 };
 use self::{inbox::Inboxes, schedule::Schedule, watcher::Watcher};

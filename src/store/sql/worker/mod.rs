@@ -78,6 +78,12 @@ struct State {
     caught_up_with: Option<u64>,
 }
 
+impl State {
+    fn is_settled(&self) -> bool {
+        self.held.is_empty() && self.permits == 0
+    }
+}
+
 struct Held {
     since: Instant,
     /// Its row may be gone because its function's own transaction finished it.
@@ -183,8 +189,7 @@ impl Worker {
     }
 
     pub fn is_settled(&self) -> bool {
-        let state = self.state();
-        state.held.is_empty() && state.permits == 0
+        self.state().is_settled()
     }
 
     pub fn has_permits(&self) -> bool {

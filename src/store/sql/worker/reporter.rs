@@ -84,10 +84,7 @@ impl Worker {
                 runs_of(state.outbox.make_contiguous(), size, |(_, fate)| fate.size()).next();
             match first.map(<[_]>::len) {
                 Some(count) => Some(Some(state.outbox.drain(..count).collect())),
-                None => {
-                    let is_idle = state.held.is_empty() && state.permits == 0;
-                    (is_idle && self.ended.is_cancelled()).then_some(None)
-                }
+                None => (state.is_settled() && self.ended.is_cancelled()).then_some(None),
             }
         })
         .await
