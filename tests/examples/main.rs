@@ -8,5 +8,7 @@ mod hello;
 mod programs;
 #[cfg(unix)]
 mod servers;
+#[cfg(unix)]
+mod signals;
 #[cfg(all(unix, feature = "sql"))]
 mod web_and_workers;

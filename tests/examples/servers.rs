@@ -4,20 +4,22 @@ use std::{
     fs::{self, File},
     io::{self, Read, Write},
     net::{SocketAddr, TcpStream},
-    process::{Child, Command},
+    process::Child,
     sync::{
         Mutex,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
     thread,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
-use crate::programs::{example, stdout_of};
+use crate::{
+    programs::example,
+    signals::{terminate, wait_for},
+};
 
 const CLIENTS: usize = 8;
 const ACCEPTED_BEFORE_SIGTERM: usize = 500;
-const PATIENCE: Duration = Duration::from_secs(60);
 
 #[test]
 fn axum_accounts_for_every_accepted_call() {
@@ -72,10 +74,7 @@ fn terminate_under_load(server: Server, address: SocketAddr) -> Vec<u64> {
             assert!(!clients.iter().any(|client| client.is_finished()), "a request failed");
             (accepted.lock().unwrap().len() >= ACCEPTED_BEFORE_SIGTERM).then_some(())
         });
-        // The shell's `kill`, since small systems have no other.
-        stdout_of(Command::new("sh").args(["-c", &format!("kill -TERM {}", server.0.id())]));
-        let status = wait_for("the exit", || server.0.try_wait().unwrap());
-        assert!(status.success(), "{status}");
+        terminate(&mut server.0);
     });
     let mut accepted = accepted.into_inner().unwrap();
     accepted.sort();
@@ -102,18 +101,6 @@ fn numbers(text: &str, before: &str, after: &str) -> Vec<u64> {
     let mut numbers: Vec<_> = found.map(|number| number.parse().unwrap()).collect();
     numbers.sort();
     numbers
-}
-
-#[track_caller]
-fn wait_for<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
-    let began = Instant::now();
-    loop {
-        if let Some(answer) = check() {
-            return answer;
-        }
-        assert!(began.elapsed() < PATIENCE, "gave up waiting for {what}");
-        thread::sleep(Duration::from_millis(5));
-    }
 }
 
 /// Does not outlive a test that fails.

@@ -11,7 +11,7 @@ use std::{
         atomic::{AtomicU64, Ordering::Relaxed},
     },
     thread,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use afterward::JobId;
@@ -19,12 +19,12 @@ use tempfile::TempDir;
 
 use crate::{
     databases::{Kind, Scratch},
-    programs::{example, stdout_of},
+    programs::example,
+    signals::{terminate, wait_for},
 };
 
 const CLIENTS: usize = 4;
 const CALLS_BETWEEN_KILLS: usize = 40;
-const PATIENCE: Duration = Duration::from_secs(90);
 
 macro_rules! on_each_database {
     ($($feature:literal $name:ident $kind:ident),*) => {
@@ -182,9 +182,7 @@ impl Process {
     }
 
     fn terminate(&mut self) {
-        stdout_of(Command::new("sh").args(["-c", &format!("kill -TERM {}", self.child.id())]));
-        let status = wait_for("the exit", || self.child.try_wait().unwrap());
-        assert!(status.success(), "{status}");
+        terminate(&mut self.child);
     }
 }
 
@@ -206,16 +204,4 @@ fn sign_up(address: SocketAddr, user: u64) -> io::Result<JobId> {
     let (head, body) = response.split_once("\r\n\r\n").ok_or(io::ErrorKind::UnexpectedEof)?;
     assert!(head.contains(" 202 Accepted"), "{response}");
     Ok(body.parse().unwrap())
-}
-
-#[track_caller]
-fn wait_for<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
-    let began = Instant::now();
-    loop {
-        if let Some(answer) = check() {
-            return answer;
-        }
-        assert!(began.elapsed() < PATIENCE, "gave up waiting for {what}");
-        thread::sleep(Duration::from_millis(10));
-    }
 }
