@@ -27,11 +27,15 @@ pub enum ErrorKind {
     InvalidInput,
     /// The builder's settings, or the program's set-up, cannot work.
     Config,
-    /// No such job.
+    /// No such job or tube, or a [`Tube`](crate::Tube) does not have the job reserved.
     NotFound,
+    /// The last tube that is watched cannot be ignored.
+    NotIgnored,
+    /// A reservation is about to end, so its [`Tube`](crate::Tube) is not made to wait for more.
+    DeadlineSoon,
     /// The call failed for good, and is buried.
     Failed,
-    /// A drain cut the call and handed it back.
+    /// A drain cut the call and handed it back, or the call was aborted.
     Cancelled,
     /// A function awaited a call that the current drain will not run.
     Draining,

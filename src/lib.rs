@@ -8,6 +8,7 @@
 //! - [`Queue`] runs the calls, and [`Queue::drain`] tells when it is safe to stop.
 //! - [`Builder::connect`] keeps the calls in a database, with the feature `sqlite`, `postgres` or
 //!   `mysql`.
+//! - [`Tube`] puts and takes jobs by hand, as with beanstalkd.
 //! - [`testing`] gives each test a queue of its own.
 //!
 //! The library installs no signal handler and no tracing subscriber.
@@ -26,6 +27,7 @@ mod queue;
 mod registry;
 mod store;
 pub mod testing;
+mod tube;
 
 /// Registers a function, so that it can be called later.
 ///
@@ -64,6 +66,8 @@ pub mod testing;
 /// | `timeout = "30s"` | none | For one attempt |
 /// | `concurrency = 4` | none | How many of its calls a queue runs at once |
 pub use afterward_macros::func;
+#[doc(no_inline)]
+pub use bytes::Bytes;
 #[cfg(feature = "sql")]
 #[doc(no_inline)]
 pub use sqlx;
@@ -77,8 +81,12 @@ pub use crate::{
     engine::hooks::{Done, Failure, Run},
     error::{BoxError, Error, ErrorKind},
     func::{ByName, Func, Signature},
-    job::{BuriedCall, Counts, Health, JobId, Metadata, Outage, life::CancelCause},
+    job::{
+        BuriedCall, Counts, FunctionJob, Health, JobId, JobState, JobStats, Metadata, Outage, Put,
+        TubeJob, TubeStats, life::CancelCause,
+    },
     queue::{Builder, CancelledCall, Drained, Limit, Queue, RunningCall, Ticket},
+    tube::{Peer, Tube},
 };
 
 /// Makes every program in the manual a doctest.

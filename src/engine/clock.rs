@@ -13,6 +13,7 @@ use tokio::runtime::{Handle, RuntimeFlavor};
 #[derive(Debug)]
 pub(crate) struct Clock {
     epoch: Instant,
+    built_at: SystemTime,
     /// A runtime whose time can be paused, and its own reading at our epoch. On any other
     /// runtime, tokio's time is the real one.
     pausable: Option<(Handle, tokio::time::Instant)>,
@@ -39,6 +40,7 @@ impl Clock {
         let pausable = can_pause.then(|| (runtime.clone(), time_on(runtime)));
         Self {
             epoch: Instant::now(),
+            built_at: SystemTime::now(),
             pausable,
             skipped: AtomicU64::new(0),
             wall_epoch: OnceLock::new(),
@@ -77,6 +79,12 @@ impl Clock {
         // In this order the clock errs ahead, so the system's own `now` is never in its future.
         let passed = self.epoch.elapsed();
         self.wall_epoch.get_or_init(|| SystemTime::now() - passed);
+    }
+
+    /// The wall time of a moment that has passed. Unlike a [`reading`](Self::reading), it is the
+    /// same whenever it is asked for.
+    pub fn wall_time_at(&self, time: u64) -> SystemTime {
+        self.built_at + Duration::from_nanos(time)
     }
 
     /// The queue's time and the wall time that it stands for.

@@ -1,17 +1,28 @@
 //! What a job is and how its life goes, as plain data: no I/O and no tokio.
 
+pub(crate) mod hand;
 mod health;
 mod id;
 pub(crate) mod life;
 mod metadata;
 pub(crate) mod names;
 mod options;
+mod put;
+mod state;
+mod stats;
 
-pub(crate) use self::options::{Chosen, Options};
 pub use self::{
     health::{Health, Outage},
     id::JobId,
     metadata::Metadata,
+    put::{FunctionJob, Put, TubeJob},
+    state::JobState,
+    stats::{JobStats, TubeStats},
+};
+pub(crate) use self::{
+    options::{Chosen, Options},
+    put::DEFAULT_TTR,
+    stats::URGENT_BELOW,
 };
 use crate::error::{Error, ErrorKind};
 
@@ -26,9 +37,9 @@ pub struct Counts {
     pub waiting: u64,
     /// Due, but not started.
     pub ready: u64,
-    /// Started.
+    /// Started, or reserved by a [`Tube`](crate::Tube).
     pub running: u64,
-    /// Out of retries, and kept until kicked or deleted.
+    /// Out of retries or buried by hand, and kept until kicked or deleted.
     pub buried: u64,
 }
 

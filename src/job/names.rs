@@ -5,7 +5,7 @@ use crate::error::{Error, ErrorKind};
 /// The tube of a function that sets none.
 pub const DEFAULT_TUBE: &str = "default";
 
-const MAX_NAME_BYTES: usize = 200;
+pub(crate) const MAX_NAME_BYTES: usize = 200;
 
 /// The same as beanstalkd's, so that a name works on every store.
 const TUBE_RULE: &str = "a tube's name is 1 to 200 ASCII letters, digits or any of -+/;.$_() and \
@@ -30,7 +30,6 @@ pub(crate) fn check_tube(name: &str) -> Result<(), Error> {
     if is_tube(name) { Ok(()) } else { Err(refuse(name, TUBE_RULE)) }
 }
 
-#[cfg(feature = "sql")]
 pub(crate) fn check_function(name: &str) -> Result<(), Error> {
     if is_function(name) { Ok(()) } else { Err(refuse(name, FUNCTION_RULE)) }
 }

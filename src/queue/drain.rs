@@ -87,6 +87,10 @@ pub struct Drained {
     pub running: Vec<RunningCall>,
     /// How many calls were due but had yet to start at the deadline. They stay in the queue.
     pub unstarted: usize,
+    /// How many jobs that were [put](crate::Tube::put) are left in the queue, in any state. In
+    /// memory they end with the process. `None` if the database did not tell within the limit, or
+    /// within a second.
+    pub tube_jobs: Option<u64>,
 }
 
 /// A call that was still running at a drain's deadline.
@@ -174,22 +178,33 @@ async fn drain_stored(
     /// How long a shutdown waits, past its deadline, to store what it has stopped.
     const WRITE_GRACE: Duration = Duration::from_secs(1);
 
-    let done = async {
+    /// How long a drain waits to learn how many tube jobs there are.
+    const COUNT_LIMIT: Duration = Duration::from_secs(1);
+
+    let mut deadline = futures::future::maybe_done(deadline);
+    let settled = async {
         // Spawned futures may still be storing calls after the last leased job has ended.
         stored.stored().await;
         draining.quiet().await;
         stored.stored().await;
-        draining.cut_when_quiet().await
     };
-    if let Either::Left((cut, _)) = select(pin!(done), deadline).await {
-        stored.put_to_sleep();
-        return Ok(report(memory, cut));
+    if let Either::Left(_) = select(pin!(settled), &mut deadline).await {
+        let (count, count_limit) =
+            (pin!(stored.count_tube_jobs()), pin!(memory.sleep(COUNT_LIMIT)));
+        let tube_jobs = match select(count, select(count_limit, &mut deadline)).await {
+            Either::Left((count, _)) => count,
+            Either::Right(_) => None,
+        };
+        if let Either::Left((cut, _)) = select(pin!(draining.cut_when_quiet()), deadline).await {
+            stored.put_to_sleep();
+            return Ok(Drained { tube_jobs, ..report(memory, cut) });
+        }
     }
     if draining.closes {
         draining.stop_running().await;
         select(pin!(stored.outcomes_stored()), pin!(memory.sleep(WRITE_GRACE))).await;
     }
-    let error = deadline_missed(report(memory, draining.cut_now()));
+    let error = deadline_missed(Drained { tube_jobs: None, ..report(memory, draining.cut_now()) });
     Err(match stored.unstored() {
         0 if stored.is_writing() => error.followed_by("the database has yet to answer a write"),
         0 => error,
@@ -233,6 +248,7 @@ fn report(memory: &Memory, cut: Cut) -> Drained {
         cancelled,
         running: running.collect(),
         unstarted: cut.unstarted,
+        tube_jobs: Some(cut.tube_jobs),
     }
 }
 

@@ -27,7 +27,7 @@ pub(crate) use self::{
 use crate::store::sql::{Handle, Sql};
 use crate::{
     error::Error,
-    job::{BuriedCall, Counts, Health, JobId},
+    job::{BuriedCall, Counts, Health, JobId, hand::Verb},
     store::memory::{Memory, Padded, thread_number},
 };
 
@@ -78,8 +78,17 @@ impl Queue {
     }
 
     #[cfg(feature = "sql")]
-    fn sql(&self) -> Option<&Sql> {
+    pub(crate) fn sql(&self) -> Option<&Sql> {
         self.lane().0.sql.as_ref().map(|handle| &*handle.0)
+    }
+
+    /// Of the ids of the jobs that its store keeps.
+    pub(crate) fn origin(&self) -> u64 {
+        #[cfg(feature = "sql")]
+        if let Some(sql) = self.sql() {
+            return crate::store::memory::Backing::origin(sql);
+        }
+        self.memory().origin
     }
 
     #[inline]
@@ -144,7 +153,7 @@ impl Queue {
             self.resume();
             return Ok(());
         }
-        self.memory().kick(id)
+        self.memory().move_buried(id, Verb::Kick)
     }
 
     /// Deletes a buried call.
@@ -156,7 +165,7 @@ impl Queue {
         if let Some(sql) = self.sql() {
             return sql.delete(id).await;
         }
-        self.memory().delete(id)
+        self.memory().move_buried(id, Verb::Delete)
     }
 }
 

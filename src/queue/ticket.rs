@@ -57,9 +57,9 @@ impl<T> Ticket<T> {
     ///
     /// # Errors
     /// - `Failed`: the call ran out of retries. The text has its last error.
-    /// - `Cancelled`: a drain cut it and handed it back.
+    /// - `Cancelled`: a drain cut it and handed it back, or it was aborted.
     /// - `Closed`: its queue ended first.
-    /// - `NotFound`: the database does not have it. It was deleted or pruned, or the transaction
+    /// - `NotFound`: the queue does not have it. It was deleted or pruned, or the transaction
     ///   that made it has not committed.
     /// - `Draining`, only inside a function: the current drain will not run the call. A function
     ///   that fails with this error is handed back by the drain, with no attempt spent.
@@ -124,10 +124,10 @@ impl<T> Ticket<T> {
             Outcome::Closed => {
                 self.error(ErrorKind::Closed, "did not finish before its queue ended")
             }
-            #[cfg(feature = "sql")]
+            Outcome::Aborted => self.error(ErrorKind::Cancelled, "was aborted"),
             Outcome::Gone => self.error(
                 ErrorKind::NotFound,
-                "is not in the database: it was deleted or pruned, or its transaction has not \
+                "is not in the queue: it was deleted or pruned, or its transaction has not \
                  committed",
             ),
         })

@@ -67,8 +67,8 @@ pub(crate) enum Outcome {
     Buried(String),
     Cut,
     Closed,
-    /// The database does not have it.
-    #[cfg(feature = "sql")]
+    Aborted,
+    /// The store does not have it.
     Gone,
 }
 
@@ -191,7 +191,7 @@ impl Job {
 
     /// For saving a call that was accepted without a limit, and must not be lost to one now.
     pub(crate) fn encode_whole(&self) -> Result<String, Error> {
-        self.0.payload.encode(usize::MAX)
+        self.receipt().encode()
     }
 
     pub(crate) fn arguments<A: Any>(&self) -> Option<A> {
@@ -249,10 +249,7 @@ impl Job {
 
     /// Gives whether a task may have been woken.
     pub(crate) fn set_waiting(&self) -> bool {
-        self.is_followed() && {
-            lock(&self.0.extra().progress).is_waiting = Some(true);
-            self.0.extra().announce()
-        }
+        self.is_followed() && self.receipt().set_waiting()
     }
 
     /// Wakes nobody, so it may be called under a lock.
@@ -305,6 +302,16 @@ impl Receipt {
 
     pub fn arguments<A: Any>(&self) -> Option<A> {
         self.0.payload.arguments()?.downcast().ok().map(|arguments| *arguments)
+    }
+
+    /// The arguments as JSON, of any size.
+    pub fn encode(&self) -> Result<String, Error> {
+        self.0.payload.encode(usize::MAX)
+    }
+
+    pub fn set_waiting(&self) -> bool {
+        lock(&self.0.extra().progress).is_waiting = Some(true);
+        self.0.extra().announce()
     }
 
     /// As [`Job::resolve`].

@@ -1,5 +1,6 @@
 //! Where jobs are kept until they run.
 
+pub(crate) mod lobby;
 pub(crate) mod memory;
 mod settings;
 #[cfg(feature = "sql")]

@@ -104,7 +104,10 @@ impl Locked<'_> {
         let serial = self.store().inboxes.own().next_serial(stamp);
         self.pending += 1;
         match place {
-            Place::Ready { rank } => self.ready.push(Entry { rank, serial, job }),
+            Place::Ready { rank } => {
+                self.ready.push(Entry { rank, serial, job });
+                self.afterwards.ring_finders = true;
+            }
             Place::Waiting { due } => self.waiting.push(Entry { rank: due, serial, job }),
         }
         JobId { origin: self.store().origin, serial }

@@ -71,6 +71,7 @@ pub(crate) struct Cut {
     pub calls: Vec<Entry>,
     pub running: Vec<JobContext>,
     pub unstarted: usize,
+    pub tube_jobs: u64,
 }
 
 /// One drain's hold on the gate.
@@ -126,6 +127,7 @@ impl Memory {
             return;
         }
         schedule.close(reason);
+        schedule.unfile_calls();
         if reason != Closed::ShutDown || schedule.is_halted {
             schedule.is_halted = true;
             for entry in schedule.take_ready() {
@@ -139,6 +141,7 @@ impl Memory {
         let paused = (reason == Closed::RuntimeGone).then(|| schedule.paused.take());
         drop(schedule);
 
+        self.lobby.ring_all();
         paused.into_iter().flatten().for_each(|call| call.abandon(self));
         for receipt in receipts {
             receipt.resolve(Outcome::Closed);
@@ -206,6 +209,7 @@ impl Draining<'_> {
         // Ready calls are cut too if they have no prospect of starting. That includes those that
         // came in after a quiet drain last looked, if the store has closed since.
         schedule.is_halted |= self.closes;
+        schedule.unfile_calls();
         if schedule.is_halted || self.store.concurrency == 0 {
             schedule.collect();
             for entry in schedule.take_ready() {
@@ -251,11 +255,12 @@ impl Locked<'_> {
 
     fn cut(&mut self) -> Cut {
         self.collect();
+        self.unfile_calls();
         let mut calls = self.waiting.take();
         calls.sort_by_key(|entry| entry.serial);
         self.pending -= calls.len();
         self.reopen();
         let running = self.slots.running().cloned().collect();
-        Cut { calls, running, unstarted: self.ready_count() }
+        Cut { calls, running, unstarted: self.ready_count(), tube_jobs: self.catalog.put_count }
     }
 }

@@ -36,6 +36,11 @@ pub(crate) fn thread_number() -> usize {
     NUMBER.get()
 }
 
+/// When the job with this serial was made.
+pub(super) fn stamp_of(serial: u64) -> u64 {
+    serial >> INDEX_BITS
+}
+
 /// Where a new job goes.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Place {

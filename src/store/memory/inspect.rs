@@ -1,24 +1,22 @@
 //! Looks at jobs that are not running, and moves buried ones.
 
-use super::{
-    Memory,
-    ordered::{Entry, rank_of},
-    schedule::Locked,
-};
+use super::{Memory, ordered::Entry, schedule::Locked};
 use crate::{
     error::Error,
-    job::{BuriedCall, Counts, JobId, not_buried},
-    registry::{Receipt, Spec},
+    job::{BuriedCall, Counts, JobId, JobState, hand::Verb, not_buried},
+    registry::{Job, Receipt, Spec},
 };
 
 impl Memory {
     pub fn counts(&self) -> Counts {
         let mut schedule = self.lock_current();
+        schedule.wake_put_jobs(self.clock.now());
+        let [waiting, ready, running, buried] = schedule.catalog.counts;
         Counts {
-            waiting: schedule.waiting.len() as u64,
-            ready: schedule.ready_count() as u64,
-            running: schedule.slots.running_count() as u64,
-            buried: schedule.buried.len() as u64,
+            waiting: waiting + schedule.waiting.len() as u64,
+            ready: ready + schedule.ready_count() as u64,
+            running: running + schedule.slots.running_count() as u64,
+            buried,
         }
     }
 
@@ -26,59 +24,60 @@ impl Memory {
     pub fn unstarted(&self, spec: &'static Spec) -> Vec<(JobId, u64, Receipt)> {
         let mut schedule = self.lock_current();
         let mut calls = Vec::new();
-        let mut add = |entry: &Entry, due| {
-            if entry.job.spec().key() == spec.key() {
-                calls.push((self.id_of(entry), due, entry.job.receipt()));
+        let mut add = |job: &Job, serial, due| {
+            if job.spec().key() == spec.key() {
+                calls.push((JobId { origin: self.origin, serial }, due, job.receipt()));
             }
         };
-        schedule.waiting.iter().for_each(|entry| add(entry, entry.rank));
-        schedule.ready.iter().for_each(|entry| add(entry, 0));
-        schedule.slots.held_back().flat_map(|line| line.iter()).for_each(|entry| add(entry, 0));
+        for serial in schedule.catalog.unburied_calls() {
+            if let Some((card, _)) = schedule.catalog.get(serial)
+                && let Some(job) = card.call().filter(|_| card.state != JobState::Running)
+            {
+                add(job, serial, if card.state == JobState::Waiting { card.time } else { 0 });
+            }
+        }
+        schedule.waiting.iter().for_each(|entry| add(&entry.job, entry.serial, entry.rank));
+        let mut add_ready = |entry: &Entry| add(&entry.job, entry.serial, 0);
+        schedule.ready.iter().for_each(&mut add_ready);
+        schedule.slots.held_back().flat_map(|line| line.iter()).for_each(add_ready);
         drop(schedule);
         calls.sort_by_key(|call| call.0);
         calls
     }
 
     pub fn buried(&self, limit: usize) -> Vec<BuriedCall> {
-        let describe = |entry: &Entry| {
-            let history = entry.job.history();
-            let function = entry.job.spec().name.to_owned();
-            BuriedCall {
-                id: self.id_of(entry),
-                function,
+        let schedule = self.lock();
+        let describe = |&(_, serial): &(u64, u64)| {
+            let job = schedule.catalog.get(serial)?.0.call()?;
+            let history = job.history();
+            Some(BuriedCall {
+                id: JobId { origin: self.origin, serial },
+                function: job.spec().name.to_owned(),
                 attempts: history.attempts,
                 errors: history.errors,
-            }
+            })
         };
-        self.lock().buried.iter().take(limit).map(describe).collect()
+        schedule.catalog.buried_calls.iter().take(limit).filter_map(describe).collect()
     }
 
-    pub fn kick(&self, id: JobId) -> Result<(), Error> {
+    /// Kicks or deletes a buried call.
+    pub fn move_buried(&self, id: JobId, verb: Verb) -> Result<(), Error> {
         let mut schedule = self.lock();
-        let position = schedule.position_among_buried(id)?;
-        schedule.make_room(1)?;
-        if let Some(mut entry) = schedule.buried.remove(position) {
-            entry.job.change_history(|history| history.attempts = 0);
-            entry.rank = rank_of(&entry.job);
-            schedule.pending += 1;
-            schedule.ready.push(entry);
+        let card = schedule.catalog.get(id.serial).filter(|_| id.origin == self.origin);
+        if !card.is_some_and(|(card, _)| card.state == JobState::Buried && card.call().is_some()) {
+            return Err(not_buried(id));
         }
-        schedule.reopen();
-        Ok(())
-    }
-
-    pub fn delete(&self, id: JobId) -> Result<(), Error> {
-        let mut schedule = self.lock();
-        let position = schedule.position_among_buried(id)?;
-        let entry = schedule.buried.remove(position);
+        let aftermath = schedule.take_step(id.serial, verb.step(), self.clock.now())?;
+        schedule.afterwards.ring_finders = true;
         drop(schedule);
-        drop(entry);
+        aftermath.finish(self);
         Ok(())
     }
 
     /// Starts what has come due. For when the clock has jumped.
     pub fn notice_time(&self) {
         self.lock_current().afterwards.wake_timer = true;
+        self.lobby.ring_all();
     }
 
     pub(super) fn lock_current(&self) -> Locked<'_> {
@@ -86,12 +85,5 @@ impl Memory {
         schedule.catch_up();
         schedule.dispatch();
         schedule
-    }
-}
-
-impl Locked<'_> {
-    fn position_among_buried(&self, id: JobId) -> Result<usize, Error> {
-        let position = self.buried.iter().position(|entry| self.store().id_of(entry) == id);
-        position.ok_or_else(|| not_buried(id))
     }
 }

@@ -3,12 +3,17 @@
 //! A caller leaves a job in its thread's [`inbox`]. The [`schedule`] collects jobs in bulk, a
 //! [`runner`] takes them one by one, and [`settle`] carries out each verdict. The [`timer`] makes
 //! waiting jobs ready, and the [`watcher`] adds runners when calls are slow.
+//!
+//! Tubes work at the [`desk`], on the jobs in the [`catalog`].
 
 mod accept;
 #[cfg(feature = "sql")]
 mod backed;
 mod call;
+mod catalog;
+mod desk;
 mod drain;
+mod filing;
 mod inbox;
 mod inspect;
 mod ordered;
@@ -19,6 +24,7 @@ mod schedule;
 mod settle;
 mod slots;
 mod spent;
+mod steps;
 mod timer;
 mod waiting;
 mod watcher;
@@ -46,6 +52,7 @@ use crate::{
     context::{Host, gate::Gate},
     engine::{Settings, clock::Clock},
     job::JobId,
+    store::lobby::Lobby,
 };
 
 #[derive(Clone, Copy, Debug)]
@@ -62,6 +69,7 @@ pub(crate) struct Memory {
     pub clock: Clock,
     pub settings: Settings,
     pub gate: Gate,
+    pub lobby: Arc<Lobby>,
     pub concurrency: usize,
     capacity: usize,
     max_buried: usize,
@@ -91,6 +99,7 @@ impl Memory {
             clock: Clock::new(&runtime),
             settings,
             gate: Gate::default(),
+            lobby: Arc::default(),
             concurrency: limits.concurrency,
             capacity: limits.capacity,
             max_buried: limits.max_buried,

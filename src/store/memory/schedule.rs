@@ -9,15 +9,15 @@
 //!    [`Afterwards`], which acts once the lock is released.
 
 use std::{
-    collections::VecDeque,
     ops::{Deref, DerefMut},
     sync::MutexGuard,
 };
 
 use super::{
     Closed, Memory,
+    catalog::Catalog,
     inbox::{Batch, Terms},
-    ordered::{Entry, ONE_OFF_RANK, Ordered, rank_of},
+    ordered::{ONE_OFF_RANK, Ordered, rank_of},
     paused::Paused,
     runner,
     slots::{Freed, Slots},
@@ -36,9 +36,8 @@ pub(super) struct Schedule {
     pub waiting: Waiting,
     pub slots: Slots,
     pub paused: Paused,
-    /// Oldest burial first.
-    pub buried: VecDeque<Entry>,
-    /// Collected jobs that have not finished, been buried or been handed back.
+    pub catalog: Catalog,
+    /// Collected jobs that have not ended or been handed back, apart from buried calls.
     pub pending: usize,
 
     pub lead: Option<RunnerId>,
@@ -76,7 +75,7 @@ impl Schedule {
             waiting: Waiting::default(),
             slots: Slots::new(concurrency),
             paused: Paused::default(),
-            buried: VecDeque::new(),
+            catalog: Catalog::default(),
             pending: 0,
             lead: None,
             is_lingering: false,
@@ -106,6 +105,14 @@ impl Schedule {
         self.last_runner
     }
 
+    /// Of any call that waits.
+    #[inline]
+    pub fn first_due(&self) -> Option<u64> {
+        let filed = self.catalog.call_timers.first().map(|&(due, _)| due);
+        self.waiting.first_due().into_iter().chain(filed).min()
+    }
+
+    /// Of those that are not filed.
     pub fn ready_count(&mut self) -> usize {
         self.ready.len() + self.slots.held_back().map(|line| line.len()).sum::<usize>()
     }
@@ -126,6 +133,7 @@ pub(super) struct Afterwards<'a> {
     pub wake_timer: bool,
     pub ask_watcher: Option<Duty>,
     pub may_be_quiet: bool,
+    pub ring_finders: bool,
     /// This thread woke a task just before it took the lock.
     pub has_woken: bool,
 }
@@ -152,6 +160,9 @@ impl Drop for Afterwards<'_> {
         if self.may_be_quiet {
             store.quiet.notify_waiters();
         }
+        if self.ring_finders {
+            store.lobby.ring_finders();
+        }
     }
 }
 
@@ -166,6 +177,7 @@ impl Memory {
             wake_timer: false,
             ask_watcher: None,
             may_be_quiet: false,
+            ring_finders: false,
             has_woken: false,
         };
         Locked { schedule: lock(&self.schedule.0), afterwards }
@@ -210,7 +222,7 @@ impl<'a> Locked<'a> {
         let store = self.store();
         let schedule = &mut *self.schedule;
         let best_ready = schedule.ready.first().map_or(u64::MAX, |entry| entry.rank);
-        let first_due = schedule.waiting.first_due().unwrap_or(u64::MAX);
+        let first_due = schedule.first_due().unwrap_or(u64::MAX);
         // A lead that nobody watches may have blocked its thread.
         let is_attended =
             schedule.is_watched || !store.watcher.is_on() || !schedule.slots.has_room();
@@ -230,6 +242,7 @@ impl<'a> Locked<'a> {
                 ring_until_due: found.earliest_due.min(first_due),
             }
         });
+        self.afterwards.ring_finders |= !schedule.batch.ready.is_empty();
         schedule.ready.append(&mut schedule.batch.ready);
         if !schedule.batch.waiting.is_empty() {
             schedule.batch.waiting.drain(..).for_each(|entry| schedule.waiting.push(entry));
@@ -250,9 +263,11 @@ impl<'a> Locked<'a> {
             entry.rank = rank_of(&entry.job);
             schedule.batch.ready.push(entry);
         });
-        if !schedule.batch.ready.is_empty() {
-            schedule.ready.append(&mut schedule.batch.ready);
-            schedule.batch.ready.shrink_to(16 * 1024);
+        let has_woken = !schedule.batch.ready.is_empty();
+        schedule.ready.append(&mut schedule.batch.ready);
+        if self.wake_filed_calls(now) || has_woken {
+            self.batch.ready.shrink_to(16 * 1024);
+            self.afterwards.ring_finders = true;
             // The inboxes' terms name a due time that has just passed.
             self.collect();
         }
@@ -267,6 +282,9 @@ impl<'a> Locked<'a> {
     pub fn can_start(&mut self) -> bool {
         let mut has_collected = false;
         while !self.is_halted {
+            if !self.catalog.runnable.is_empty() {
+                self.unfile_best();
+            }
             let first = self.ready.first().map(|first| (first.rank, first.job.spec()));
             match first {
                 None if self.ring_below_rank == u64::MAX
@@ -317,7 +335,9 @@ impl<'a> Locked<'a> {
     #[inline]
     pub fn needs_watching(&self) -> bool {
         let running = self.slots.running_count();
-        let has_others = self.is_lingering || running + self.ready.len() + self.waiting.len() > 1;
+        let has_others = self.is_lingering
+            || running + self.ready.len() + self.waiting.len() > 1
+            || self.catalog.has_unburied_calls();
         let could_strand =
             (self.lead.is_some() && has_others) || (self.timer_is_called && running > 0);
         // A runtime that has ended leaves its lead on record for ever.
@@ -353,7 +373,7 @@ impl<'a> Locked<'a> {
 
     /// Makes sure that the timer looks no later than the first waiting job is due.
     pub fn set_timer(&mut self) {
-        let Some(due) = self.waiting.first_due() else { return };
+        let Some(due) = self.first_due() else { return };
         if self.waits_are_held() || self.timer.is_some_and(|looks_at| looks_at <= due) {
             return;
         }

@@ -4,7 +4,7 @@ use super::{Closed, Memory, ordered::Entry, schedule::Locked};
 use crate::{
     contain,
     engine::{attempt::Verdict, clock::nanos},
-    job::JobId,
+    job::{JobId, JobState},
     registry::{Job, Outcome},
 };
 
@@ -101,22 +101,15 @@ impl Memory {
         let mut evicted = None;
         let place = |schedule: &mut Locked<'_>| {
             schedule.pending -= 1;
-            schedule.buried.extend(kept);
-            if schedule.buried.len() > self.max_buried {
-                evicted = schedule.buried.pop_front();
-            }
+            kept.into_iter().for_each(|entry| schedule.file(entry, JobState::Buried));
+            evicted = Some(schedule.evict_buried());
         };
         let tell = |()| {
             receipt.as_ref().is_some_and(|receipt| receipt.resolve(Outcome::Buried(error)))
                 || has_woken
         };
         let answer = self.end_and_tell(key, place, tell, then);
-        if let Some(Entry { job, serial, .. }) = evicted {
-            // Its own runner may not have told its ticket yet.
-            job.resolve(Outcome::Buried(job.history().errors.pop().unwrap_or_default()));
-            let (function, id) = (job.spec().name, JobId { origin: self.origin, serial });
-            tracing::error!(function, %id, limit = self.max_buried, "dropped the oldest buried call");
-        }
+        evicted.into_iter().for_each(|aftermath| aftermath.finish(self));
         answer
     }
 

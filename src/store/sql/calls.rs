@@ -25,7 +25,7 @@ const MOST_CALLS_A_COMMIT: usize = 2048;
 
 /// PostgreSQL commits that notify do so one at a time. Workers that have just heard of a job look
 /// again soon, so they also find those that came without notice.
-const NOTICE_GAP: Duration = Duration::from_millis(5);
+pub(super) const NOTICE_GAP: Duration = Duration::from_millis(5);
 
 /// Jobs to be stored together or not at all.
 struct Call {

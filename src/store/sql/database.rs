@@ -28,6 +28,7 @@ pub(super) struct Database {
     /// The tables' names.
     pub jobs: String,
     pub history: String,
+    pub pauses: String,
     /// What the server takes in one statement.
     pub max_bytes: usize,
     pub dialer: Arc<Dialer>,
@@ -35,6 +36,7 @@ pub(super) struct Database {
     pub calls: Arc<Link>,
     pub claims: Arc<Link>,
     pub outcomes: Arc<Link>,
+    pub tubes: Arc<Link>,
     pub reads: Arc<Link>,
     /// The duties whose last try failed.
     failing: Mutex<BTreeMap<&'static str, Outage>>,
@@ -75,7 +77,9 @@ impl Database {
             origin,
             jobs: format!("{prefix}jobs"),
             history: format!("{prefix}history"),
+            pauses: format!("{prefix}pauses"),
             max_bytes,
+            tubes: writer(),
             claims: writer(),
             outcomes: writer(),
             reads: Link::new(&dialer, true),

@@ -16,10 +16,11 @@ pub enum Dialect {
 
 /// A queue's table goes from empty to huge and back faster than its statistics, by which PostgreSQL
 /// would then read all of it. Every statement here has an index that it should simply follow.
-const POSTGRES_SETTINGS: [&str; 8] = [
+const POSTGRES_SETTINGS: [&str; 9] = [
     "enable_seqscan = off",
     "enable_bitmapscan = off",
     "enable_sort = off",
+    "enable_incremental_sort = off",
     "enable_hashjoin = off",
     "enable_mergejoin = off",
     "jit = off",
@@ -50,6 +51,18 @@ impl Dialect {
     /// SQLite has one writer at a time, so it needs no row locks.
     pub(super) fn skip_locked(self) -> &'static str {
         if self == Self::Sqlite { "" } else { "FOR UPDATE SKIP LOCKED" }
+    }
+
+    pub(super) fn lock(self) -> &'static str {
+        if self == Self::Sqlite { "" } else { "FOR UPDATE" }
+    }
+
+    /// Follows a column, to test it against the rows of `select`, which runs once.
+    pub(super) fn among(self, select: &str) -> String {
+        match self {
+            Self::Postgres => format!("= ANY(ARRAY({select}))"),
+            Self::Sqlite | Self::MySql => format!("IN ({select})"),
+        }
     }
 
     /// The quickest way back to a row within one statement.

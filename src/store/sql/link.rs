@@ -123,7 +123,8 @@ impl Link {
 /// SQLite's thread then runs the whole transaction, and holds the file's lock without waiting for
 /// a task of ours. It copies the rest of the text for each statement, so there must be few.
 fn in_one_text<'a>(script: &Script<'a>) -> Option<Statement<'a>> {
-    if script.dialect != Dialect::Sqlite || script.statements.len() > 4 {
+    let picks = script.statements.iter().any(|statement| statement.picks);
+    if script.dialect != Dialect::Sqlite || script.statements.len() > 4 || picks {
         return None;
     }
     let mut whole =
@@ -159,7 +160,8 @@ pub(super) async fn perform(
         if statement.picks {
             let ids = answer.rows.iter().map(|row| Ok(row.int(0)?.to_string()));
             picked = Some(ids.collect::<sqlx::Result<Vec<_>>>()?.join(","));
-        } else {
+        }
+        if !statement.is_silent {
             whole.rows.append(&mut answer.rows);
             whole.effects.append(&mut answer.effects);
         }

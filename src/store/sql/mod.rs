@@ -1,7 +1,7 @@
 //! The store for SQLite, PostgreSQL and MySQL.
 //!
 //! [`calls`] stores new jobs. The [`worker`] leases ready ones, runs them on the queue's runners
-//! and stores their outcomes, for which [`tickets`] wait. All of them speak in [`verbs`], which go
+//! and stores their outcomes, for which [`tickets`] wait. Tubes work at the [`desk`]. All of them speak in [`verbs`], which go
 //! as a [`script`] over a [`link`] to a [`driver`].
 
 #![cfg_attr(
@@ -11,10 +11,12 @@
 
 mod calls;
 mod database;
+mod desk;
 mod dialect;
 mod dialer;
 mod driver;
 mod link;
+mod listener;
 mod patience;
 pub(crate) mod schema;
 mod script;
@@ -28,7 +30,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use self::{calls::Calls, database::Database, tickets::Tickets, worker::Worker};
+use self::{calls::Calls, database::Database, desk::Desk, tickets::Tickets, worker::Worker};
 pub use self::{
     dialect::Dialect,
     driver::{Driver, Transaction},
@@ -55,6 +57,7 @@ const HEALTH_LIMIT: Duration = Duration::from_secs(10);
 pub(crate) struct Sql {
     database: Arc<Database>,
     calls: Calls,
+    pub desk: Desk,
     tickets: Tickets,
     worker: Arc<Worker>,
     this: Weak<Self>,
@@ -82,6 +85,7 @@ impl Sql {
         let sql = Arc::new_cyclic(|this| Self {
             database,
             calls: Calls::start(&worker, memory.runtime()),
+            desk: Desk::start(&worker, &memory),
             tickets: Tickets::start(&worker, memory.runtime()),
             worker,
             this: this.clone(),
@@ -165,10 +169,15 @@ pub(crate) struct Drain<'a>(&'a Sql);
 impl Drain<'_> {
     /// With the gate shut, resolves once every leased job has ended and every write so far is done.
     pub async fn stored(&self) {
-        let Sql { worker, calls, .. } = self.0;
+        let Sql { worker, calls, desk, .. } = self.0;
         worker.changed.notify_waiters();
         wait_for(&worker.changed, || worker.is_settled().then_some(())).await;
         calls.flushed().await;
+        let _ = desk.flush().await;
+    }
+
+    pub async fn count_tube_jobs(&self) -> Option<u64> {
+        self.0.desk.count_put().await.ok()
     }
 
     /// Resolves once the outcomes that there are so far are stored.

@@ -17,16 +17,20 @@ pub(super) const MOST_REUSED_ROWS: usize = 256;
 pub enum Value<'a> {
     Int(Option<i64>),
     Text(Option<Cow<'a, str>>),
+    Blob(&'a [u8]),
     #[cfg_attr(not(feature = "postgres"), expect(dead_code, reason = "only it has arrays"))]
     Ints(Vec<Option<i64>>),
     #[cfg_attr(not(feature = "postgres"), expect(dead_code, reason = "only it has arrays"))]
     Texts(Vec<Option<&'a str>>),
+    #[cfg_attr(not(feature = "postgres"), expect(dead_code, reason = "only it has arrays"))]
+    Blobs(Vec<&'a [u8]>),
 }
 
 /// One column of a [batch](Script::batch).
 pub(super) enum Column<'a> {
     Ints(Vec<Option<i64>>),
     Texts(Vec<Option<&'a str>>),
+    Blobs(Vec<&'a [u8]>),
 }
 
 impl<'a> Column<'a> {
@@ -42,6 +46,7 @@ impl<'a> Column<'a> {
         match self {
             Self::Ints(values) => values.len(),
             Self::Texts(values) => values.len(),
+            Self::Blobs(values) => values.len(),
         }
     }
 
@@ -49,6 +54,7 @@ impl<'a> Column<'a> {
         match self {
             Self::Ints(values) => Value::Int(values[row]),
             Self::Texts(values) => Value::Text(values[row].map(Cow::Borrowed)),
+            Self::Blobs(values) => Value::Blob(values[row]),
         }
     }
 
@@ -56,6 +62,7 @@ impl<'a> Column<'a> {
         match self {
             Self::Ints(values) => values.iter().all(|value| *value == values[0]),
             Self::Texts(values) => values.iter().all(|value| *value == values[0]),
+            Self::Blobs(values) => values.len() == 1,
         }
     }
 }
@@ -68,8 +75,10 @@ pub struct Statement<'a> {
     pub(super) is_plain: bool,
     /// Its text will come again.
     pub(super) is_reused: bool,
-    /// Its rows are the ids for [`PICKED`], and no part of the answer.
+    /// Its rows begin with the ids for [`PICKED`].
     pub(super) picks: bool,
+    /// Its rows are no part of the answer.
+    pub(super) is_silent: bool,
 }
 
 impl Statement<'_> {
@@ -134,7 +143,13 @@ impl<'a> Script<'a> {
             Dialect::Sqlite | Dialect::MySql => by_position(&text, &values),
         };
         let is_plain = self.dialect == Dialect::MySql && values.is_empty();
-        self.statements.push(Statement { text, values, is_plain, is_reused, picks: false });
+        self.statements.push(Statement {
+            text,
+            values,
+            is_plain,
+            is_reused,
+            ..Statement::default()
+        });
     }
 
     /// A table named `batch`, with at least one row. Columns with one value throughout, as most
@@ -159,7 +174,9 @@ impl<'a> Script<'a> {
     fn first_of(&mut self, column: &Column<'a>) -> String {
         let first = self.bind(column.get(0));
         match (self.dialect, column) {
-            (Dialect::MySql, Column::Texts(_)) => format!("IF(1, {first}, REPEAT(0x00, 20000000))"),
+            (Dialect::MySql, Column::Texts(_) | Column::Blobs(_)) => {
+                format!("IF(1, {first}, REPEAT(0x00, 20000000))")
+            }
             _ => first,
         }
     }
@@ -170,6 +187,7 @@ impl<'a> Script<'a> {
             let arrays = columns.into_iter().map(|column| match column {
                 Column::Ints(values) => self.bind(Value::Ints(values)),
                 Column::Texts(values) => self.bind(Value::Texts(values)),
+                Column::Blobs(values) => self.bind(Value::Blobs(values)),
             });
             let arrays = arrays.collect::<Vec<_>>().join(", ");
             return format!(" FROM unnest({arrays}) AS listed ({})", names.join(", "));
@@ -206,6 +224,12 @@ impl<'a> Script<'a> {
         text + last
     }
 
+    /// Adds a statement whose rows begin with the ids for [`PICKED`].
+    pub fn pick_and_give(&mut self, picker: String) {
+        self.push(picker);
+        self.statements.last_mut().into_iter().for_each(|last| last.picks = true);
+    }
+
     /// Changes the rows of `table` whose [keys](Dialect::row_key) `picker` selects and locks, and gives their `returned`
     /// columns. `change` gives the statement up to its `WHERE`.
     pub fn change_picked(
@@ -215,21 +239,18 @@ impl<'a> Script<'a> {
         change: impl FnOnce(&mut Self, &str) -> String,
         returned: Option<&str>,
     ) {
-        let among = match self.dialect {
-            Dialect::Postgres => format!("= ANY(ARRAY({picker}))"),
-            Dialect::Sqlite => format!("IN ({picker})"),
-            // MySQL can neither change a table that a subquery reads, nor return what it changed.
-            Dialect::MySql => {
-                self.push(picker);
-                self.statements.last_mut().into_iter().for_each(|last| last.picks = true);
-                let change = change(self, table);
-                self.push(format!("{change} WHERE id IN ({PICKED})"));
-                if let Some(columns) = returned {
-                    self.push(format!("SELECT {columns} FROM {table} WHERE id IN ({PICKED})"));
-                }
-                return;
+        // MySQL can neither change a table that a subquery reads, nor return what it changed.
+        if self.dialect == Dialect::MySql {
+            self.pick_and_give(picker);
+            self.statements.last_mut().into_iter().for_each(|last| last.is_silent = true);
+            let change = change(self, table);
+            self.push(format!("{change} WHERE id IN ({PICKED})"));
+            if let Some(columns) = returned {
+                self.push(format!("SELECT {columns} FROM {table} WHERE id IN ({PICKED})"));
             }
-        };
+            return;
+        }
+        let among = self.dialect.among(&picker);
         let returning = returned.map(|columns| format!("RETURNING {columns}")).unwrap_or_default();
         let change = change(self, table);
         self.push(format!("{change} WHERE {} {among} {returning}", self.dialect.row_key()));

@@ -41,7 +41,8 @@ impl Session for MySqlConnection {
             Value::Int(int) => arguments.add(int),
             // As bytes, which no character set or collation changes.
             Value::Text(text) => arguments.add(text.as_deref().map(str::as_bytes)),
-            Value::Ints(_) | Value::Texts(_) => Err("MySQL has no arrays".into()),
+            Value::Blob(bytes) => arguments.add(bytes),
+            Value::Ints(_) | Value::Texts(_) | Value::Blobs(_) => Err("MySQL has no arrays".into()),
         });
         Box::pin(super::execute(self, statement, bound.map(|()| arguments), prepares, |done| {
             let inserted_id = done.last_insert_id().cast_signed();

@@ -78,6 +78,8 @@ impl Session for PgConnection {
         let bound = statement.values.iter().try_for_each(|value| match value {
             Value::Int(int) => arguments.add(int),
             Value::Text(text) => arguments.add(text.as_deref()),
+            Value::Blob(bytes) => arguments.add(bytes),
+            Value::Blobs(blobs) => arguments.add(blobs),
             Value::Ints(ints) => arguments.add(ints),
             Value::Texts(texts) => arguments.add(texts),
         });

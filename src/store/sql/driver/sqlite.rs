@@ -67,7 +67,10 @@ impl Session for SqliteConnection {
         let bound = statement.values.iter().try_for_each(|value| match value {
             Value::Int(int) => arguments.add(int),
             Value::Text(text) => arguments.add(text.as_deref()),
-            Value::Ints(_) | Value::Texts(_) => Err("SQLite has no arrays".into()),
+            Value::Blob(bytes) => arguments.add(bytes),
+            Value::Ints(_) | Value::Texts(_) | Value::Blobs(_) => {
+                Err("SQLite has no arrays".into())
+            }
         });
         Box::pin(super::execute(self, statement, bound.map(|()| arguments), prepares, |done| {
             Effect { changed: done.rows_affected(), inserted_id: done.last_insert_rowid() }

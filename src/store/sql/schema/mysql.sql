@@ -4,17 +4,25 @@ CREATE TABLE IF NOT EXISTS {prefix}jobs (
     due_at      BIGINT NOT NULL,
     created_at  BIGINT NOT NULL,
     attempts    BIGINT NOT NULL DEFAULT 0,
+    lost_leases BIGINT NOT NULL DEFAULT 0,
     lease       BIGINT,
     declined_at BIGINT,
+    ttr         BIGINT,
+    delay       BIGINT,
+    reserves    BIGINT,
+    buries      BIGINT,
+    kicks       BIGINT,
     state       SMALLINT NOT NULL,
-    lost_leases SMALLINT NOT NULL DEFAULT 0,
+    kind        SMALLINT NOT NULL DEFAULT 0,
     func        VARBINARY(200) NOT NULL,
     tube        VARBINARY(200) NOT NULL,
     arguments   LONGBLOB NOT NULL,
     metadata    MEDIUMBLOB,
     errors      MEDIUMBLOB,
-    INDEX {prefix}jobs_ready (state, func, tube, priority, id),
-    INDEX {prefix}jobs_timed (state, due_at, id)
+    body        LONGBLOB,
+    INDEX {prefix}jobs_ready (state, kind, func, tube, priority, id),
+    INDEX {prefix}jobs_timed (state, kind, due_at, id),
+    INDEX {prefix}jobs_plain (func, tube, state, due_at, id)
 ) ENGINE = InnoDB;
 
 CREATE TABLE IF NOT EXISTS {prefix}history (
@@ -31,6 +39,12 @@ CREATE TABLE IF NOT EXISTS {prefix}history (
     errors     MEDIUMBLOB,
     result     LONGBLOB,
     INDEX {prefix}history_ended (ended_at)
+) ENGINE = InnoDB;
+
+CREATE TABLE IF NOT EXISTS {prefix}pauses (
+    tube    VARBINARY(200) NOT NULL PRIMARY KEY,
+    length  BIGINT NOT NULL,
+    ends_at BIGINT NOT NULL
 ) ENGINE = InnoDB;
 
 CREATE TABLE IF NOT EXISTS {prefix}meta (

@@ -4,20 +4,28 @@ CREATE TABLE IF NOT EXISTS {prefix}jobs (
     due_at      INTEGER NOT NULL,
     created_at  INTEGER NOT NULL,
     attempts    INTEGER NOT NULL DEFAULT 0,
+    lost_leases INTEGER NOT NULL DEFAULT 0,
     lease       INTEGER,
     declined_at INTEGER,
+    ttr         INTEGER,
+    delay       INTEGER,
+    reserves    INTEGER,
+    buries      INTEGER,
+    kicks       INTEGER,
     state       INTEGER NOT NULL,
-    lost_leases INTEGER NOT NULL DEFAULT 0,
+    kind        INTEGER NOT NULL DEFAULT 0,
     func        TEXT NOT NULL,
     tube        TEXT NOT NULL,
     arguments   TEXT NOT NULL,
     metadata    TEXT,
-    errors      TEXT
+    errors      TEXT,
+    body        BLOB
 );
 INSERT INTO sqlite_sequence (name, seq)
 SELECT '{prefix}jobs', 0 WHERE NOT EXISTS (SELECT 1 FROM sqlite_sequence WHERE name = '{prefix}jobs');
-CREATE INDEX IF NOT EXISTS {prefix}jobs_ready ON {prefix}jobs (func, tube, priority) WHERE state = 1;
-CREATE INDEX IF NOT EXISTS {prefix}jobs_timed ON {prefix}jobs (state, due_at) WHERE state <> 1;
+CREATE INDEX IF NOT EXISTS {prefix}jobs_ready ON {prefix}jobs (kind, func, tube, priority) WHERE state = 1;
+CREATE INDEX IF NOT EXISTS {prefix}jobs_timed ON {prefix}jobs (kind, state, due_at) WHERE state <> 1;
+CREATE INDEX IF NOT EXISTS {prefix}jobs_plain ON {prefix}jobs (tube, state, due_at) WHERE func = '';
 
 CREATE TABLE IF NOT EXISTS {prefix}history (
     id         INTEGER PRIMARY KEY,
@@ -34,6 +42,12 @@ CREATE TABLE IF NOT EXISTS {prefix}history (
     result     TEXT
 );
 CREATE INDEX IF NOT EXISTS {prefix}history_ended ON {prefix}history (ended_at);
+
+CREATE TABLE IF NOT EXISTS {prefix}pauses (
+    tube    TEXT NOT NULL PRIMARY KEY,
+    length  INTEGER NOT NULL,
+    ends_at INTEGER NOT NULL
+);
 
 CREATE TABLE IF NOT EXISTS {prefix}meta (
     id      INTEGER PRIMARY KEY,

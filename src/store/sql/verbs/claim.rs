@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use super::{State, decode_errors, duration};
+use super::{CALL, RUNNING, WAITING, decode_errors, duration};
 use crate::{
     error::Error,
     job::{Lease, life::History},
@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// Keeps the number of distinct statements, and the cost of planning each, small.
-const LINES_A_STATEMENT: usize = 32;
+pub(in crate::store::sql) const LINES_A_STATEMENT: usize = 32;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(in crate::store::sql) struct Line {
@@ -65,13 +65,13 @@ impl Database {
                 format!(
                     "SELECT func, tube, priority, id FROM {} AND {} \
                      ORDER BY func, tube, priority, id LIMIT 1",
-                    self.ready(),
+                    self.ready(CALL),
                     self.dialect.at_least(["func", "tube"], bound),
                 )
             });
             let seeks = union(seeks, true);
-            let [due, expiry] = [State::Waiting, State::Running].map(|state| {
-                format!("(SELECT due_at FROM {} ORDER BY due_at LIMIT 1)", self.timed(state))
+            let [due, expiry] = [WAITING, RUNNING].map(|state| {
+                format!("(SELECT due_at FROM {} ORDER BY due_at LIMIT 1)", self.timed(CALL, state))
             });
             // The last row's number is the time, which no seek's is.
             let now = self.dialect.now();
@@ -137,9 +137,8 @@ impl Database {
             let picker = union(selects, false);
             let change = |script: &mut Script<'_>, jobs: &str| {
                 let (token, lease) = (script.number(token), script.number(self.delay(lease)));
-                let running = State::Running;
                 format!(
-                    "UPDATE {jobs} SET state = {running}, lease = {token}, due_at = {now} + {lease}"
+                    "UPDATE {jobs} SET state = {RUNNING}, lease = {token}, due_at = {now} + {lease}"
                 )
             };
             script.change_picked(&self.jobs, picker, change, Some(&returned));
@@ -162,13 +161,13 @@ impl Database {
         Ok(claimed)
     }
 
-    pub(super) fn in_line<'a>(&self, script: &mut Script<'a>, line: &'a Line) -> String {
+    pub(super) fn in_line<'a>(&self, script: &mut Script<'a>, kind: i64, line: &'a Line) -> String {
         let (function, tube) = (script.text(&line.function), script.text(&line.tube));
-        format!("{} AND func = {function} AND tube = {tube}", self.ready())
+        format!("{} AND func = {function} AND tube = {tube}", self.ready(kind))
     }
 
     fn select<'a>(&self, script: &mut Script<'a>, columns: &str, stretch: &Stretch<'a>) -> String {
-        let jobs = self.in_line(script, stretch.line);
+        let jobs = self.in_line(script, CALL, stretch.line);
         let from = [script.int(stretch.from.0), script.int(stretch.from.1)];
         let from = self.dialect.at_least(["priority", "id"], from);
         let count = script.limit(stretch.count);
@@ -177,7 +176,7 @@ impl Database {
 }
 
 /// The rows of all `selects`. With `is_numbered`, each begins with the index of its own.
-fn union(selects: impl Iterator<Item = String>, is_numbered: bool) -> String {
+pub(super) fn union(selects: impl Iterator<Item = String>, is_numbered: bool) -> String {
     let arms = selects.enumerate().map(|(index, select)| {
         let number = if is_numbered { format!("{index}, ") } else { String::new() };
         format!("SELECT {number}arm.* FROM ({select}) AS arm")

@@ -6,7 +6,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use super::{State, UNSET_PRIORITY, UNSET_TUBE, encode_errors, micros};
+use super::{READY, RUNNING, UNSET_PRIORITY, UNSET_TUBE, WAITING, encode_errors, micros};
 use crate::{
     error::{Error, ErrorKind},
     job::{JobId, Options, life::History},
@@ -119,17 +119,34 @@ impl Database {
 
     /// With `announces`, PostgreSQL tells listening workers at the commit.
     pub fn insert<'a>(&self, jobs: &[Insertion<'a>], announces: bool) -> Script<'a> {
+        let (size, channel) =
+            (|(job, _): &Insertion<'_>| job.size(), announces.then_some(&*self.jobs));
+        self.insert_rows(jobs, size, COLUMNS, channel, |script, run| {
+            self.rows_to_insert(script, run)
+        })
+    }
+
+    /// Its answer is for [`inserted_ids`](Self::inserted_ids).
+    pub(super) fn insert_rows<'a, T>(
+        &self,
+        jobs: &[T],
+        size: impl Fn(&T) -> usize,
+        columns: &str,
+        channel: Option<&str>,
+        rows: impl Fn(&mut Script<'a>, &[T]) -> String,
+    ) -> Script<'a> {
         let mut script = self.script();
         script.searches = false;
-        let runs = runs_of(jobs, self.statement_size(), |(job, _)| job.size());
+        let runs = runs_of(jobs, self.statement_size(), size);
         for run in runs.flat_map(|run| self.in_reusable_sizes(run)) {
-            let rows = self.rows_to_insert(&mut script, run);
-            let insert = format!("INSERT INTO {} ({COLUMNS}) {rows}", self.jobs);
+            let insert =
+                format!("INSERT INTO {} ({columns}) {}", self.jobs, rows(&mut script, run));
             script.push(match self.dialect {
-                Dialect::Postgres if announces => {
-                    format!("{insert} RETURNING id, (SELECT pg_notify('{}', ''))", self.jobs)
+                Dialect::Postgres => {
+                    let notice =
+                        channel.map(|channel| format!(", (SELECT pg_notify('{channel}', ''))"));
+                    format!("{insert} RETURNING id{}", notice.unwrap_or_default())
                 }
-                Dialect::Postgres => format!("{insert} RETURNING id"),
                 Dialect::Sqlite | Dialect::MySql => insert,
             });
         }
@@ -164,9 +181,9 @@ impl Database {
     fn rows_to_insert<'a>(&self, script: &mut Script<'a>, jobs: &[Insertion<'a>]) -> String {
         let each = || jobs.iter().map(|(job, _)| *job);
         let state = |(job, lease): &Insertion<'_>| match lease {
-            Some(_) => State::Running,
-            None if job.is_due() => State::Ready,
-            None => State::Waiting,
+            Some(_) => RUNNING,
+            None if job.is_due() => READY,
+            None => WAITING,
         };
         let delay = |(job, lease): &Insertion<'_>| match (lease, job.due) {
             (&Some((_, delay)), _) | (None, Due::After(delay)) => self.delay(delay),
@@ -183,7 +200,7 @@ impl Database {
             ("func", Column::texts(each().map(|job| job.function.as_str()))),
             ("tube", Column::texts(each().map(NewJob::tube))),
             ("priority", Column::ints(each().map(NewJob::priority))),
-            ("state", Column::ints(jobs.iter().map(|job| state(job) as i64))),
+            ("state", Column::ints(jobs.iter().map(state))),
             ("lease", Column::ints(jobs.iter().map(|(_, lease)| lease.map(|lease| lease.0)))),
             ("attempts", Column::ints(each().map(|job| i64::from(job.history.attempts)))),
             ("metadata", Column::texts(each().map(|job| job.metadata.as_deref()))),
@@ -192,15 +209,25 @@ impl Database {
             ("not_before", Column::ints(each().map(not_before))),
         ];
         let (now, greatest) = (self.dialect.now(), self.dialect.greatest());
-        let row = |[stored @ .., delay, not_before]: [Cow<'_, str>; 11]| {
+        self.rows(script, columns, |[stored @ .., delay, not_before]| {
             format!("{}, {now}, {greatest}({now} + {delay}, {not_before})", stored.join(", "))
-        };
+        })
+    }
+
+    /// What an `INSERT` takes its rows from. `row` gives one row's values from those of `columns`.
+    pub(super) fn rows<'a, const N: usize>(
+        &self,
+        script: &mut Script<'a>,
+        columns: [(&str, Column<'a>); N],
+        row: impl Fn([Cow<'_, str>; N]) -> String,
+    ) -> String {
+        let count = columns[0].1.len();
         // MySQL gives evenly spaced ids only to rows that it can count beforehand.
-        if jobs.len() > 1 && self.dialect != Dialect::MySql {
+        if count > 1 && self.dialect != Dialect::MySql {
             let selected = row(columns.each_ref().map(|(name, _)| Cow::Borrowed(*name)));
             return format!("SELECT {selected} FROM {}", script.batch(columns));
         }
-        let rows = (0..jobs.len()).map(|index| {
+        let rows = (0..count).map(|index| {
             row(columns.each_ref().map(|(_, column)| script.bind(column.get(index)).into()))
         });
         format!("VALUES ({})", rows.collect::<Vec<_>>().join("), ("))

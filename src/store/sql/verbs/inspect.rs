@@ -2,7 +2,9 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use super::{State, decode_errors, duration};
+use super::{
+    ABORTED, BURIED, CALL, FINISHED, PUT, READY, RUNNING, WAITING, decode_errors, duration,
+};
 use crate::{
     error::Error,
     job::{BuriedCall, Counts, Health, JobId, not_buried},
@@ -13,32 +15,40 @@ use crate::{
 impl Database {
     pub async fn counts(&self) -> Result<Counts, Error> {
         let (mut script, now) = (self.script(), self.dialect.now());
-        let waiting = self.timed(State::Waiting);
-        let sets = [
-            format!("{waiting} AND due_at > {now}"),
-            format!("{waiting} AND due_at <= {now}"),
-            self.ready(),
-            self.timed(State::Running),
-            self.timed(State::Buried),
-        ];
-        let counts = sets.map(|jobs| format!("(SELECT COUNT(*) FROM {jobs})"));
-        script.push(format!("SELECT {}", counts.join(", ")));
-        let mut rows = self.read(&self.reads.run(&script).await?, |row| {
-            let count = |column| row.int(column).map(i64::cast_unsigned);
-            let ready = count(1)? + count(2)?;
-            Ok(Counts { waiting: count(0)?, ready, running: count(3)?, buried: count(4)? })
+        let of_kind = |kind| {
+            let [waiting, running, buried] =
+                [WAITING, RUNNING, BURIED].map(|state| self.timed(kind, state));
+            let lapsed = format!("lease < 0 AND due_at <= {now}");
+            let sets = [
+                format!("{waiting} AND due_at > {now}"),
+                format!("{waiting} AND due_at <= {now}"),
+                self.ready(kind),
+                format!("{running} AND {lapsed}"),
+                running,
+                buried,
+            ];
+            format!(
+                "SELECT {}",
+                sets.map(|jobs| format!("(SELECT COUNT(*) FROM {jobs})")).join(", ")
+            )
+        };
+        script.push([CALL, PUT].map(of_kind).join(" UNION ALL "));
+        let rows = self.read(&self.reads.run(&script).await?, |row| {
+            (0..6).map(|column| Ok(row.int(column)?.cast_unsigned())).collect::<Result<Vec<_>, _>>()
         })?;
-        Ok(rows.pop().unwrap_or_default())
+        let sum = |column: usize| rows.iter().map(|row| row[column]).sum::<u64>();
+        let (ready, running) = (sum(1) + sum(2) + sum(3), sum(4) - sum(3));
+        Ok(Counts { waiting: sum(0), ready, running, buried: sum(5) })
     }
 
     /// All of [`Health`] but the outage. It reads every unfinished job.
     pub async fn backlog(&self) -> Result<Health, Error> {
         let (mut script, now) = (self.script(), self.dialect.now());
-        let (jobs, waiting, ready) = (&self.jobs, State::Waiting, State::Ready);
+        let jobs = &self.jobs;
         script.push(format!(
             "SELECT func, COUNT(*), COUNT(declined_at), \
              {now} - MIN(CASE WHEN due_at <= {now} THEN due_at END) \
-             FROM {jobs} WHERE state + 0 IN ({waiting}, {ready}) GROUP BY func"
+             FROM {jobs} WHERE state + 0 IN ({WAITING}, {READY}) AND kind + 0 = {CALL} GROUP BY func"
         ));
         let functions = self.read(&self.reads.run(&script).await?, |row| {
             let counts = [row.int(1)?, row.int(2)?].map(i64::cast_unsigned);
@@ -58,7 +68,7 @@ impl Database {
 
     pub async fn buried(&self, limit: usize) -> Result<Vec<BuriedCall>, Error> {
         let mut script = self.script();
-        let (jobs, limit) = (self.timed(State::Buried), script.limit(limit));
+        let (jobs, limit) = (self.timed(CALL, BURIED), script.limit(limit));
         script.push(format!(
             "SELECT id, func, attempts, errors FROM {jobs} ORDER BY due_at, id LIMIT {limit}"
         ));
@@ -73,8 +83,8 @@ impl Database {
     }
 
     pub async fn kick(&self, id: JobId) -> Result<(), Error> {
-        let (jobs, ready, now) = (&self.jobs, State::Ready, self.dialect.now());
-        let kick = format!("UPDATE {jobs} SET state = {ready}, due_at = {now}, attempts = 0");
+        let (jobs, now) = (&self.jobs, self.dialect.now());
+        let kick = format!("UPDATE {jobs} SET state = {READY}, due_at = {now}, attempts = 0");
         self.change_buried(id, kick).await
     }
 
@@ -85,16 +95,16 @@ impl Database {
     async fn change_buried(&self, id: JobId, change: String) -> Result<(), Error> {
         let mut script = self.script();
         let serial = script.int(id.serial.cast_signed());
-        // The sum keeps a planner from the index of states.
-        script.push(format!("{change} WHERE id = {serial} AND state + 0 = {}", State::Buried));
+        // The sums keep a planner from the index of states.
+        script.push(format!(
+            "{change} WHERE id = {serial} AND state + 0 = {BURIED} AND kind + 0 = {CALL}"
+        ));
         let is_changed = id.origin == self.origin && self.calls.run(&script).await?.changed() > 0;
         if is_changed { Ok(()) } else { Err(not_buried(id)) }
     }
 
     /// How these jobs ended. Those that are still under way are left out.
     pub async fn outcomes(&self, ids: &[i64]) -> Result<HashMap<i64, Outcome>, Error> {
-        const BURIED: i64 = State::Buried as i64;
-        const FINISHED: i64 = State::Finished as i64;
         let mut script = self.script();
         let batch = script.batch([("id", Column::ints(ids.iter().copied()))]);
         // One statement, so that a job on its way to the history is seen in one table or the other.
@@ -110,6 +120,7 @@ impl Database {
                     Some(Outcome::Buried(decode_errors(row.bytes(2)?).pop().unwrap_or_default()))
                 }
                 FINISHED => Some(Outcome::Finished(Output::Json(row.text(2)?))),
+                ABORTED => Some(Outcome::Aborted),
                 _ => None,
             };
             Ok((row.int(0)?, outcome))

@@ -1,33 +1,46 @@
 //! What the store asks of a database, each written once for all three. Times are microseconds.
 
+pub(super) mod by_hand;
 pub(super) mod claim;
 pub(super) mod insert;
 pub(super) mod inspect;
+mod peek;
+pub(super) mod reserve;
 pub(super) mod settle;
 pub(super) mod upkeep;
 
-use std::{fmt, time::Duration};
+use std::time::Duration;
 
 use super::{
     database::Database,
     driver::{Answer, Row, explain},
     script::{Column, Script},
 };
-use crate::{error::Error, job::Lease};
+use crate::{
+    error::Error,
+    job::{JobState, Lease},
+};
 
-/// The `state` column.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum State {
-    Waiting = 0,
-    Ready = 1,
-    Running = 2,
-    Buried = 3,
-    Finished = 4,
-}
+// The `state` column.
+pub(super) const WAITING: i64 = JobState::Waiting as i64;
+pub(super) const READY: i64 = JobState::Ready as i64;
+pub(super) const RUNNING: i64 = JobState::Running as i64;
+pub(super) const BURIED: i64 = JobState::Buried as i64;
+pub(super) const FINISHED: i64 = JobState::Finished as i64;
+pub(super) const ABORTED: i64 = JobState::Aborted as i64;
 
-impl fmt::Display for State {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        (*self as i64).fmt(f)
+// The `kind` column.
+pub(super) const CALL: i64 = 0;
+pub(super) const PUT: i64 = 1;
+
+fn state_of(column: i64) -> JobState {
+    match column {
+        WAITING => JobState::Waiting,
+        READY => JobState::Ready,
+        RUNNING => JobState::Running,
+        FINISHED => JobState::Finished,
+        ABORTED => JobState::Aborted,
+        _ => JobState::Buried,
     }
 }
 
@@ -55,15 +68,16 @@ fn decode_errors(json: &[u8]) -> Vec<String> {
 
 impl Database {
     /// The jobs in `state`, which is not `Ready`, by way of the index that orders them by `due_at`.
-    fn timed(&self, state: State) -> String {
+    fn timed(&self, kind: i64, state: i64) -> String {
         // SQLite uses a partial index only if the query repeats its condition.
-        let (jobs, ready) = (self.dialect.through(&self.jobs, "timed"), State::Ready);
-        format!("{jobs} WHERE state <> {ready} AND state = {state}")
+        let jobs = self.dialect.through(&self.jobs, "timed");
+        format!("{jobs} WHERE state <> {READY} AND kind = {kind} AND state = {state}")
     }
 
     /// The ready jobs, by way of the index that orders them by function, tube, priority and id.
-    fn ready(&self) -> String {
-        format!("{} WHERE state = {}", self.dialect.through(&self.jobs, "ready"), State::Ready)
+    fn ready(&self, kind: i64) -> String {
+        let jobs = self.dialect.through(&self.jobs, "ready");
+        format!("{jobs} WHERE state = {READY} AND kind = {kind}")
     }
 
     /// A delay that is sure not to end early.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{State, encode_errors, lease_columns};
+use super::{BURIED, FINISHED, READY, WAITING, encode_errors, lease_columns};
 use crate::{
     job::{Lease, life::History},
     store::sql::{
@@ -12,10 +12,14 @@ use crate::{
     },
 };
 
+/// The columns that a job takes with it to the history.
+pub(super) const KEPT: [&str; 9] =
+    ["id", "priority", "created_at", "attempts", "func", "tube", "arguments", "metadata", "errors"];
+
 /// A job that goes back among the unfinished.
 #[derive(Debug)]
 pub(in crate::store::sql) struct Return {
-    state: State,
+    state: i64,
     delay: Duration,
     /// Set when a worker has dealt with the job and lived, which also forgives its lost leases.
     attempts: Option<u32>,
@@ -29,7 +33,7 @@ impl Return {
     pub const AS_IT_WAS: Self = Self::postponed(Duration::ZERO);
 
     pub const fn postponed(delay: Duration) -> Self {
-        let state = if delay.is_zero() { State::Ready } else { State::Waiting };
+        let state = if delay.is_zero() { READY } else { WAITING };
         Self { state, delay, attempts: None, errors: None, is_declined: false, burial: None }
     }
 
@@ -44,11 +48,11 @@ impl Return {
 
     pub fn buried(error: String, history: &History) -> Self {
         let kept = Self::after_attempt(Duration::ZERO, history);
-        Self { state: State::Buried, burial: Some(error), ..kept }
+        Self { state: BURIED, burial: Some(error), ..kept }
     }
 
     pub fn is_buried(&self) -> bool {
-        self.state == State::Buried
+        self.state == BURIED
     }
 
     pub fn size(&self) -> usize {
@@ -59,17 +63,6 @@ impl Return {
 impl Database {
     /// Moves jobs to the history with their results. The last statement changes a row for each.
     pub fn finish<'a>(&self, results: &[(Lease, &'a str)]) -> Script<'a> {
-        const KEPT: [&str; 9] = [
-            "id",
-            "priority",
-            "created_at",
-            "attempts",
-            "func",
-            "tube",
-            "arguments",
-            "metadata",
-            "errors",
-        ];
         let (mut script, Self { jobs, history, dialect, .. }) = (self.script(), self);
         let [id, lease] = lease_columns(results.iter().map(|(lease, _)| *lease));
         let result = ("result", Column::texts(results.iter().map(|(_, result)| *result)));
@@ -77,7 +70,7 @@ impl Database {
         let insert =
             format!("INSERT INTO {history} ({}, result, state, ended_at)", KEPT.join(", "));
         let kept = format!("job.{}, batch.result", KEPT.join(", job."));
-        let ending = format!("{}, {}", State::Finished, dialect.now());
+        let ending = format!("{FINISHED}, {}", dialect.now());
 
         if *dialect == Dialect::Postgres {
             script.push(format!(
@@ -118,7 +111,7 @@ impl Database {
         let batch = script.batch([
             id,
             lease,
-            ("state", Column::ints(each().map(|one| one.state as i64))),
+            ("state", Column::ints(each().map(|one| one.state))),
             ("delay", Column::ints(each().map(|one| self.delay(one.delay)))),
             ("attempts", Column::ints(each().map(|one| one.attempts.map(i64::from)))),
             ("errors", Column::texts(each().map(|one| one.errors.as_deref()))),

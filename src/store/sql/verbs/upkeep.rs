@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use super::{State, UNSET_PRIORITY, UNSET_TUBE, claim::Line, micros};
+use super::{CALL, READY, RUNNING, UNSET_PRIORITY, UNSET_TUBE, WAITING, claim::Line, micros};
 use crate::{
     error::Error,
     job::Lease,
@@ -17,6 +17,9 @@ use crate::{
 /// The most rows that one step changes.
 pub(in crate::store::sql) const BATCH: usize = 2048;
 
+/// What a lease that has run out changes, besides the state.
+pub(super) const LOST: &str = ", lease = NULL, lost_leases = lost_leases + 1";
+
 /// What has become of a job whose lease could not be renewed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::store::sql) enum Loss {
@@ -27,28 +30,25 @@ pub(in crate::store::sql) enum Loss {
 impl Database {
     /// Makes ready the waiting jobs that are due.
     pub async fn stage(&self) -> Result<usize, Error> {
-        Ok(self.make_ready(State::Waiting, None, "").await?.unwrap_or_default())
+        Ok(self.make_ready(WAITING, None, "").await?.unwrap_or_default())
     }
 
     /// Makes ready the running jobs whose leases ran out by `time`. `None` if it could not write.
     pub async fn recover(&self, time: i64) -> Result<Option<usize>, Error> {
-        // The count is capped, since it also rises for functions that no worker knows any more.
-        let lost = ", lease = NULL, lost_leases = CASE WHEN lost_leases < 1000 \
-                    THEN lost_leases + 1 ELSE lost_leases END";
-        self.make_ready(State::Running, Some(time), lost).await
+        self.make_ready(RUNNING, Some(time), LOST).await
     }
 
     async fn make_ready(
         &self,
-        state: State,
+        state: i64,
         due_by: Option<i64>,
         more: &str,
     ) -> Result<Option<usize>, Error> {
         let mut script = self.script();
         let time = due_by.map_or_else(|| self.dialect.now().to_owned(), |time| script.number(time));
         let picker =
-            self.pick(&format!("{} AND due_at <= {time} ORDER BY due_at", self.timed(state)));
-        let change = format!("SET state = {}{more}", State::Ready);
+            self.pick(&format!("{} AND due_at <= {time} ORDER BY due_at", self.timed(CALL, state)));
+        let change = format!("SET state = {READY}{more}");
         script.change_picked(&self.jobs, picker, |_, jobs| format!("UPDATE {jobs} {change}"), None);
         Ok(self.claims.run_if_free(&script).await?.map(|answer| answer.changed()))
     }
@@ -56,7 +56,7 @@ impl Database {
     /// Gives a line's jobs the options that their producer left to the function's definition.
     pub async fn adopt(&self, line: &Line, spec: &'static Spec) -> Result<usize, Error> {
         let mut script = self.script();
-        let mut jobs = self.in_line(&mut script, line);
+        let mut jobs = self.in_line(&mut script, CALL, line);
         if line.tube != UNSET_TUBE {
             jobs += &format!(" AND priority = {UNSET_PRIORITY}");
         }
@@ -89,7 +89,7 @@ impl Database {
         Ok(self.outcomes.run_if_free(&script).await?.unwrap_or_default().changed())
     }
 
-    fn pick(&self, rows: &str) -> String {
+    pub(super) fn pick(&self, rows: &str) -> String {
         let (key, lock) = (self.dialect.row_key(), self.dialect.skip_locked());
         format!("SELECT {key} FROM {rows} LIMIT {BATCH} {lock}")
     }

@@ -8,7 +8,6 @@
 mod admit;
 mod feeder;
 mod keeper;
-mod listener;
 mod lookout;
 mod plan;
 mod pruner;
@@ -31,13 +30,13 @@ use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 use self::reporter::Fate;
-use super::{Dialect, database::Database, tickets::Tickets};
+use super::{database::Database, tickets::Tickets};
 use crate::{
     contain::lock,
     error::Error,
     job::{JobId, Lease},
     registry::{self, Spec},
-    store::{StoreSettings, memory::Memory},
+    store::{StoreSettings, lobby::Lobby, memory::Memory},
 };
 
 pub(super) struct Worker {
@@ -45,6 +44,7 @@ pub(super) struct Worker {
     pub settings: StoreSettings,
     /// Weak, since it owns the store.
     memory: Weak<Memory>,
+    lobby: Arc<Lobby>,
     /// The functions that it runs, under their names and aliases.
     functions: HashMap<&'static str, &'static Spec>,
     state: Mutex<State>,
@@ -118,6 +118,7 @@ impl Worker {
             database,
             settings,
             memory: Arc::downgrade(memory),
+            lobby: memory.lobby.clone(),
             functions,
             state: Mutex::default(),
             turn: tokio::sync::Mutex::default(),
@@ -140,11 +141,14 @@ impl Worker {
         let keeper = keeper::start(self.clone())?;
         runtime.spawn(reporter::run(self.clone(), tickets.awaited.clone(), keeper));
         runtime.spawn(pruner::run(self.clone()));
-        if self.database.dialect == Dialect::Postgres && self.database.dialer.is_direct {
-            runtime.spawn(listener::run(self.clone()));
-        }
+        runtime.spawn(self.clone().listen());
         runtime.spawn(feeder::run(self.clone(), memory));
         Ok(())
+    }
+
+    async fn listen(self: Arc<Self>) {
+        let (database, heard) = (&self.database, || self.tell_news());
+        self.ended.run_until_cancelled(database.listen(&database.jobs, &heard)).await;
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -156,7 +160,7 @@ impl Worker {
     }
 
     /// A worker starts at a random number and counts up, so no two claims share a token.
-    fn new_token(&self) -> i64 {
+    pub fn new_token(&self) -> i64 {
         self.last_token.fetch_add(1, SeqCst)
     }
 
@@ -203,6 +207,7 @@ impl Worker {
     pub fn tell_news(&self) {
         self.state().news_count += 1;
         self.news.notify_one();
+        self.lobby.ring_finders();
     }
 
     /// Gives whether the feeder was waiting for it.

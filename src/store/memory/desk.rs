@@ -1,0 +1,333 @@
+//! What the memory store does for tubes. The SQL store's desk has the same methods.
+//!
+//! No timer runs for jobs that were put. Each command first makes ready those that are due, and a
+//! tube that waits is told when to look again.
+
+#![allow(clippy::unnecessary_wraps, reason = "a database's answers can fail")]
+
+use std::{sync::Arc, time::Duration};
+
+use bytes::Bytes;
+
+use super::{
+    Closed, Memory,
+    catalog::{Body, Card, Line, Pause},
+    schedule::Locked,
+};
+use crate::{
+    engine::clock::nanos,
+    error::Error,
+    job::{
+        FunctionJob, JobId,
+        JobState::{self, Buried, Ready, Running, Waiting},
+        JobStats, Put, TubeJob, TubeStats,
+        hand::{Counter, PLAIN, Reach, Taken, Verb, Want},
+    },
+    registry::Receipt,
+};
+
+/// The schedule, locked and brought up to date, for one command.
+pub(crate) struct Desk<'a> {
+    schedule: Locked<'a>,
+    now: u64,
+}
+
+impl Memory {
+    pub fn desk(&self) -> Desk<'_> {
+        let mut schedule = self.lock();
+        let now = self.clock.now();
+        schedule.wake_put_jobs(now);
+        Desk { schedule, now }
+    }
+
+    /// Nothing will be put into a closed queue.
+    pub fn check_tubes_can_wait(&self) -> Result<(), Error> {
+        #[cfg(feature = "sql")]
+        let is_stored = self.backing.get().is_some();
+        #[cfg(not(feature = "sql"))]
+        let is_stored = false;
+        match self.lock().closed {
+            Some(Closed::ShutDown) if is_stored => Ok(()),
+            closed => closed.map_or(Ok(()), |closed| Err(closed.error())),
+        }
+    }
+}
+
+impl Locked<'_> {
+    pub(super) fn wake_put_jobs(&mut self, now: u64) {
+        while let Some(&(due, serial)) = self.catalog.put_timers.first()
+            && due <= now
+        {
+            self.catalog.make_due(serial);
+        }
+    }
+}
+
+/// A body, which for a call is encoded once the lock is released.
+enum Contents {
+    Bytes(Bytes),
+    Arguments(Receipt),
+}
+
+impl Contents {
+    fn of(card: &Card) -> Self {
+        match &card.body {
+            Body::Put(bytes) => Self::Bytes(bytes.clone()),
+            Body::Call(job) => Self::Arguments(job.receipt()),
+        }
+    }
+
+    fn read(self) -> Result<Bytes, Error> {
+        match self {
+            Self::Bytes(bytes) => Ok(bytes),
+            Self::Arguments(receipt) => receipt.encode().map(Into::into),
+        }
+    }
+}
+
+impl<'a> Desk<'a> {
+    fn store(&self) -> &'a Memory {
+        self.schedule.store()
+    }
+
+    fn id_of(&self, serial: u64) -> JobId {
+        JobId { origin: self.store().origin, serial }
+    }
+
+    fn file_calls(&mut self) {
+        self.schedule.file_calls();
+        self.schedule.dispatch();
+    }
+
+    fn find(&mut self, id: JobId, reach: &Reach) -> Option<(&Card, &Line)> {
+        if id.origin != self.store().origin {
+            return None;
+        }
+        if let Reach::Functions(names) | Reach::PutOr(names) = reach
+            && !names.is_empty()
+            && self.schedule.catalog.get(id.serial).is_none()
+        {
+            self.file_calls();
+        }
+        self.schedule.catalog.get(id.serial).filter(|(card, line)| match reach {
+            Reach::Plain => &*line.function == PLAIN,
+            Reach::Functions(names) => names.contains(&line.function),
+            Reach::PutOr(names) => card.call().is_none() || names.contains(&line.function),
+        })
+    }
+
+    pub fn put(mut self, tube: &Arc<str>, jobs: Vec<Put>) -> Result<Vec<JobId>, Error> {
+        let (store, now) = (self.store(), self.now);
+        self.schedule.make_room(jobs.len())?;
+        self.schedule.pending += jobs.len();
+        let (stamp, mut ids, mut functions) = (store.clock.stamp(), Vec::new(), Vec::new());
+        for Put { body, function, priority, delay, ttr } in jobs {
+            let serial = store.inboxes.own().next_serial(stamp);
+            let state = if delay.is_zero() { Ready } else { Waiting };
+            let due = now.saturating_add(nanos(delay));
+            let mut card = Card::new(Body::Put(body), state, priority, due, now);
+            (card.delay, card.ttr) = (nanos(delay), nanos(ttr));
+            self.schedule.catalog.insert(serial, function.as_deref().unwrap_or(PLAIN), tube, card);
+            ids.push(self.id_of(serial));
+            if functions.last() != Some(&function) {
+                functions.push(function);
+            }
+        }
+        self.schedule.reopen();
+        drop(self);
+        functions.iter().for_each(|name| store.lobby.ring(name.as_deref().unwrap_or(PLAIN), tube));
+        Ok(ids)
+    }
+
+    /// The best job, or else how soon there may be one without anybody's doing.
+    pub fn claim(mut self, want: &Want) -> Result<Result<Taken, Option<Duration>>, Error> {
+        if matches!(want, Want::Functions(_)) {
+            self.file_calls();
+        }
+        let (catalog, mut best, mut next_look) = (&self.schedule.catalog, None, u64::MAX);
+        let consider = |line: &Line| match self.pause_of(&line.tube) {
+            Some(pause) => next_look = next_look.min(pause.end),
+            None => {
+                best = best.into_iter().chain(line.jobs(Ready).first().copied()).min();
+                let ends = [Waiting, Running].into_iter().filter_map(|s| line.jobs(s).first());
+                next_look = ends.fold(next_look, |soonest, &(end, _)| soonest.min(end));
+            }
+        };
+        match want {
+            Want::Tubes(names) => {
+                names.iter().filter_map(|tube| catalog.plain_line(tube)).for_each(consider);
+            }
+            Want::Functions(names) => {
+                names.iter().flat_map(|function| catalog.lines_of(function)).for_each(consider);
+            }
+        }
+        // A drain holds calls that are due, which must not make a waiter spin.
+        let left = Duration::from_nanos(next_look.saturating_sub(self.now).max(1));
+        match best {
+            Some((_, serial)) => Ok(self.reserve(serial)?.ok_or(Some(left))),
+            None => Ok(Err((next_look < u64::MAX).then_some(left))),
+        }
+    }
+
+    pub fn take(mut self, id: JobId, reach: &Reach) -> Result<Option<Taken>, Error> {
+        let from = Verb::Reserve.step().from;
+        if !self.find(id, reach).is_some_and(|(card, _)| from.contains(&card.state)) {
+            return Ok(None);
+        }
+        let store = self.store();
+        self.reserve(id.serial).inspect(|_| store.lobby.ring_all())
+    }
+
+    fn reserve(mut self, serial: u64) -> Result<Option<Taken>, Error> {
+        let (store, id) = (self.store(), self.id_of(serial));
+        let aftermath = self.schedule.take_step(serial, Verb::Reserve.step(), self.now)?;
+        let Some((card, line)) = self.schedule.catalog.get(serial) else { return Ok(None) };
+        let (contents, token, priority) = (Contents::of(card), card.token, card.priority);
+        let mut job = FunctionJob {
+            id,
+            function: line.function.to_string(),
+            body: Bytes::new(),
+            enqueued_at: store.clock.wall_time_at(card.created),
+            retries: card.count(Counter::Releases),
+            priority,
+        };
+        let ttr = Duration::from_nanos(card.ttr);
+        drop(self);
+        aftermath.finish(store);
+        job.body = contents.read().inspect_err(|_| {
+            // Left ready, it would stop every find.
+            let reach = Reach::Functions(Arc::new([job.function.as_str().into()].into()));
+            let _ = store.desk().apply(id, Some(token), Verb::Bury { priority }, &reach);
+        })?;
+        Ok(Some(Taken { job, token, ttr }))
+    }
+
+    /// Gives whether the job was there, and the step allowed.
+    pub fn apply(
+        mut self,
+        id: JobId,
+        token: Option<i64>,
+        verb: Verb,
+        reach: &Reach,
+    ) -> Result<bool, Error> {
+        let (store, step, now) = (self.store(), verb.step(), self.now);
+        let is_allowed = |(card, _): &(&Card, &Line)| match card.state {
+            Running if card.time > now => step.is_for_holder && token == Some(card.token),
+            // A call, whose lapse the timer has yet to notice.
+            Running => step.from.contains(&Ready),
+            state => step.from.contains(&state),
+        };
+        let is_held = |(card, _): &(&Card, &Line)| token == Some(card.token);
+        let held = self.schedule.catalog.get(id.serial).filter(is_held).is_some();
+        let found = if held { self.schedule.catalog.get(id.serial) } else { self.find(id, reach) };
+        let Some((_, line)) = found.filter(is_allowed) else { return Ok(false) };
+        let news = step.is_news().then(|| (line.function.clone(), line.tube.clone()));
+        let aftermath = self.schedule.take_step(id.serial, step, now)?;
+        drop(self);
+        aftermath.finish(store);
+        news.inspect(|(function, tube)| store.lobby.ring(function, tube));
+        Ok(true)
+    }
+
+    /// Takes serials with their tokens.
+    pub fn let_go(self, holds: Vec<(u64, i64)>) {
+        let store = self.store();
+        drop(self);
+        for (serial, token) in holds {
+            let id = JobId { origin: store.origin, serial };
+            let _ = store.desk().apply(id, Some(token), Verb::LetGo, &Reach::Plain);
+        }
+    }
+
+    pub fn kick(mut self, tube: &str, bound: u64) -> Result<u64, Error> {
+        let store = self.store();
+        let Some(line) = self.schedule.catalog.plain_line(tube) else { return Ok(0) };
+        let jobs = line.jobs(if line.jobs(Buried).is_empty() { Waiting } else { Buried });
+        let kicked: Vec<_> = jobs.iter().zip(0..bound).map(|(&(_, serial), _)| serial).collect();
+        for &serial in &kicked {
+            // Only a call leaves anything to do.
+            let _ = self.schedule.take_step(serial, Verb::Kick.step(), self.now)?;
+        }
+        drop(self);
+        store.lobby.ring(PLAIN, tube);
+        Ok(kicked.len() as u64)
+    }
+
+    fn pause_of(&self, tube: &str) -> Option<Pause> {
+        self.schedule.catalog.pauses.get(tube).copied().filter(|pause| pause.end > self.now)
+    }
+
+    pub fn pause(mut self, tube: &str, time: Duration) -> Result<(), Error> {
+        let (pauses, now, length) = (&mut self.schedule.catalog.pauses, self.now, nanos(time));
+        // Only when the map would grow, so that this costs little for each pause.
+        if pauses.len() == pauses.capacity() {
+            pauses.retain(|_, pause| pause.end > now);
+            pauses.reserve(pauses.len());
+        }
+        pauses.insert(tube.into(), Pause { length, end: now.saturating_add(length) });
+        Ok(())
+    }
+
+    pub fn peek(mut self, id: JobId, reach: &Reach) -> Result<Option<TubeJob>, Error> {
+        let contents = self.find(id, reach).map(|(card, _)| Contents::of(card));
+        drop(self);
+        contents.map(|contents| Ok(TubeJob { id, body: contents.read()? })).transpose()
+    }
+
+    pub fn peek_first(self, tube: &str, state: JobState) -> Result<Option<TubeJob>, Error> {
+        let line = self.schedule.catalog.plain_line(tube);
+        let first = line.and_then(|line| line.jobs(state).first()).map(|key| self.id_of(key.1));
+        first.map_or(Ok(None), |id| self.peek(id, &Reach::Plain))
+    }
+
+    pub fn job_stats(mut self, id: JobId, reach: &Reach) -> Result<Option<JobStats>, Error> {
+        let now = self.now;
+        Ok(self.find(id, reach).map(|(card, line)| {
+            let end = if matches!(card.state, Waiting | Running) { card.time } else { now };
+            JobStats {
+                id,
+                tube: line.tube.to_string(),
+                function: (&*line.function != PLAIN).then(|| line.function.to_string()),
+                state: card.state,
+                priority: card.priority,
+                age: Duration::from_nanos(now.saturating_sub(card.created)),
+                delay: Duration::from_nanos(card.delay),
+                ttr: Duration::from_nanos(card.ttr),
+                time_left: Duration::from_nanos(end.saturating_sub(now)),
+                reserves: card.count(Counter::Reserves),
+                timeouts: card.count(Counter::Timeouts),
+                releases: card.count(Counter::Releases),
+                buries: card.count(Counter::Buries),
+                kicks: card.count(Counter::Kicks),
+            }
+        }))
+    }
+
+    /// Without the counts of clients.
+    pub fn tube_stats(self, tube: &str) -> Result<TubeStats, Error> {
+        let mut stats = TubeStats::default();
+        if let Some(line) = self.schedule.catalog.plain_line(tube) {
+            [stats.delayed, stats.ready, stats.reserved, stats.buried] =
+                [Waiting, Ready, Running, Buried].map(|state| line.jobs(state).len() as u64);
+            stats.urgent = line.urgent;
+        }
+        if let Some(Pause { length, end }) = self.pause_of(tube) {
+            stats.pause = Duration::from_nanos(length);
+            stats.pause_left = Duration::from_nanos(end - self.now);
+        }
+        Ok(stats)
+    }
+
+    /// Whether it has plain jobs or a pause.
+    pub fn has_tube(self, tube: &str) -> Result<bool, Error> {
+        Ok(self.schedule.catalog.plain_line(tube).is_some() || self.pause_of(tube).is_some())
+    }
+
+    /// Those with plain jobs or a pause.
+    pub fn tubes(self) -> Result<Vec<String>, Error> {
+        let catalog = &self.schedule.catalog;
+        let paused = catalog.pauses.keys().filter(|tube| self.pause_of(tube).is_some());
+        let names = catalog.lines_of(PLAIN).map(|line| &line.tube).chain(paused);
+        Ok(names.map(ToString::to_string).collect())
+    }
+}

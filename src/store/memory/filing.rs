@@ -1,0 +1,105 @@
+//! Moves calls between the schedule's lines, which are quick, and the catalog, which can be searched.
+//!
+//! A search first files every call that has come since the last one. Runners take filed calls in
+//! their turn. So a call that nobody looks for pays nothing, and one that is filed pays once.
+
+use super::{
+    catalog::{Body, Card},
+    inbox::stamp_of,
+    ordered::{Entry, ONE_OFF_RANK, rank_of},
+    schedule::Locked,
+};
+use crate::job::JobState;
+
+/// What one-off futures are filed under. No function can have this name.
+const ONE_OFF: &str = "\0";
+
+impl Locked<'_> {
+    /// Files every call that has not started. Follow with [`dispatch`](Self::dispatch).
+    pub(super) fn file_calls(&mut self) {
+        self.catch_up();
+        let mut ready = self.ready.take();
+        self.slots.held_back().for_each(|line| ready.append(&mut line.take()));
+        for entry in ready {
+            // These need no slot, and are about to start.
+            if entry.rank == ONE_OFF_RANK {
+                self.ready.push(entry);
+            } else {
+                self.file(entry, JobState::Ready);
+            }
+        }
+        if self.waiting.len() > 0 {
+            self.waiting.take().into_iter().for_each(|entry| self.file(entry, JobState::Waiting));
+        }
+        // The inboxes' terms name a ready call that is no longer in line.
+        self.collect();
+    }
+
+    pub(super) fn file(&mut self, Entry { rank, serial, job }: Entry, state: JobState) {
+        let (spec, options) = (job.spec(), job.options().clone());
+        let (priority, time) = match state {
+            JobState::Ready => ((rank - 1) as u32, 0),
+            JobState::Buried => (job.priority(), self.catalog.next_number()),
+            _ => (job.priority(), rank),
+        };
+        let card = Card::new(Body::Call(job), state, priority, time, stamp_of(serial));
+        let function = if spec.is_one_off() { ONE_OFF } else { spec.name };
+        self.catalog.insert(serial, function, options.tube.as_deref().unwrap_or(spec.tube), card);
+    }
+
+    /// Puts a call back in line. One that a tube has reserved is due at once.
+    fn unfile(&mut self, serial: u64) {
+        let Some(card) = self.catalog.remove(serial) else { return };
+        let Card { body: Body::Call(job), state, priority, time, .. } = *card else { return };
+        match state {
+            JobState::Ready if job.spec().is_one_off() => {
+                self.ready.push(Entry { rank: rank_of(&job), serial, job });
+            }
+            JobState::Ready => {
+                self.ready.push(Entry { rank: u64::from(priority) + 1, serial, job })
+            }
+            JobState::Waiting => self.waiting.push(Entry { rank: time, serial, job }),
+            _ => self.waiting.push(Entry { rank: 0, serial, job }),
+        }
+    }
+
+    /// For a drain, which takes calls from the lines.
+    pub(super) fn unfile_calls(&mut self) {
+        let serials: Vec<_> = self.catalog.unburied_calls().collect();
+        serials.into_iter().for_each(|serial| self.unfile(serial));
+    }
+
+    /// Puts the best filed call that could start in line, if it goes before those that are there.
+    #[inline(never)]
+    pub(super) fn unfile_best(&mut self) {
+        if !self.slots.has_room() {
+            return;
+        }
+        let schedule = &mut **self;
+        let groups = schedule.catalog.runnable.values();
+        let open = groups.filter(|(spec, _)| schedule.slots.line_for(spec).is_none());
+        if let Some((priority, serial)) = open.filter_map(|(_, calls)| calls.first()).min().copied()
+            && self
+                .ready
+                .first()
+                .is_none_or(|first| (priority + 1, serial) < (first.rank, first.serial))
+        {
+            self.unfile(serial);
+        }
+    }
+
+    /// Makes ready the filed calls that are due, and says if there were any.
+    pub(super) fn wake_filed_calls(&mut self, now: u64) -> bool {
+        let mut has_woken = false;
+        while let Some(&(due, serial)) = self.catalog.call_timers.first()
+            && due <= now
+        {
+            self.catalog.make_due(serial);
+            if self.catalog.get(serial).is_some_and(|(_, line)| &*line.function == ONE_OFF) {
+                self.unfile(serial);
+            }
+            has_woken = true;
+        }
+        has_woken
+    }
+}

@@ -1,0 +1,222 @@
+//! Carries out tubes' commands in rounds. Those that arrive during one round share the statements
+//! of the next, and none waits for a timer.
+//!
+//! A client has one command under way, besides any that it has dropped. A round puts, then takes
+//! steps, then reserves, so a dropped command still comes before its client's next.
+
+use std::{
+    collections::{BTreeMap, HashMap, HashSet, VecDeque},
+    sync::Arc,
+};
+
+use tokio::sync::mpsc;
+
+use super::{Answer, Order, Puts, Recipient, Request, lookout::Lookout};
+use crate::{
+    error::{Error, ErrorKind},
+    job::hand::{PLAIN, Verb, Want},
+    store::{
+        lobby::Lobby,
+        sql::{
+            calls::Notices,
+            verbs::{
+                by_hand::Moved,
+                claim::LINES_A_STATEMENT,
+                reserve::{Offer, Source},
+            },
+            worker::Worker,
+        },
+    },
+};
+
+const MOST_A_ROUND: usize = 2048;
+/// Bounds the bodies that one statement carries.
+const MOST_A_STATEMENT: usize = 256;
+
+pub(super) struct Clerk {
+    worker: Arc<Worker>,
+    lobby: Arc<Lobby>,
+    lookout: Lookout,
+    notices: Notices,
+}
+
+impl Clerk {
+    pub fn new(worker: &Arc<Worker>, lobby: &Arc<Lobby>, lookout: Lookout) -> Self {
+        Self { worker: worker.clone(), lobby: lobby.clone(), lookout, notices: Notices::default() }
+    }
+
+    pub async fn run(mut self, mut requests: mpsc::UnboundedReceiver<Request>) {
+        let mut round = Vec::new();
+        while requests.recv_many(&mut round, MOST_A_ROUND).await > 0 {
+            let is_shared = round.len() > 1;
+            let (mut puts, mut orders, mut flushes) = (Vec::new(), Vec::new(), Vec::new());
+            let mut claims = BTreeMap::<_, VecDeque<_>>::new();
+            for request in round.drain(..) {
+                match request {
+                    Request::Put(one) => puts.push(one),
+                    Request::Order(order) => orders.push(order),
+                    Request::Claim(want, to) => claims.entry(want).or_default().push_back(to),
+                    Request::Flush(reply) => flushes.push(reply),
+                }
+            }
+            self.put(puts).await;
+            self.take_steps(orders).await;
+            for (want, recipients) in claims {
+                self.claim(&want, recipients).await;
+            }
+            flushes.into_iter().for_each(|reply| drop(reply.send(Ok(()))));
+            if is_shared {
+                // Lets the clients that were just answered join the next round.
+                tokio::task::yield_now().await;
+            }
+        }
+    }
+
+    /// Negative, which marks a reservation by hand.
+    fn new_token(&self) -> i64 {
+        -self.worker.new_token() - 1
+    }
+
+    async fn put(&self, group: Vec<Puts>) {
+        if group.is_empty() {
+            return;
+        }
+        match self.insert(&group).await {
+            // One client's data must not fail the others.
+            Err(error) if error.kind() == ErrorKind::Database && group.len() > 1 => {
+                for puts in group {
+                    let outcome = self.insert(std::slice::from_ref(&puts)).await;
+                    let _ = puts.reply.send(outcome);
+                }
+            }
+            Err(error) => {
+                group.into_iter().for_each(|puts| _ = puts.reply.send(Err(error.duplicate())))
+            }
+            Ok(serials) => {
+                let mut serials = serials.into_iter();
+                for Puts { jobs, reply, .. } in group {
+                    let _ = reply.send(Ok(serials.by_ref().take(jobs.len()).collect()));
+                }
+            }
+        }
+    }
+
+    async fn insert(&self, group: &[Puts]) -> Result<Vec<i64>, Error> {
+        let jobs = group.iter().flat_map(|puts| puts.jobs.iter().map(|job| (&puts.tube, job)));
+        let jobs: Vec<_> = jobs.collect();
+        let serials = self.worker.database.put(&jobs, self.notices.is_time()).await?;
+        for run in jobs.chunk_by(|a, b| a.0 == b.0 && a.1.function == b.1.function) {
+            self.lobby.ring(run[0].1.function.as_deref().unwrap_or(PLAIN), run[0].0);
+        }
+        Ok(serials)
+    }
+
+    async fn take_steps(&self, mut orders: Vec<Order>) {
+        orders.retain(|order| !matches!(&order.answer, Answer::Job(to) if to.reply.is_closed()));
+        // A job whose reserve was dropped comes back later than that client's next command.
+        orders.sort_by_key(|order| order.verb != Verb::LetGo);
+        while let Some(first) = orders.first() {
+            let (verb, reach, mut seen) = (first.verb, first.reach.clone(), HashSet::new());
+            // No order passes another for the same job.
+            let joins = |order: &mut Order| {
+                seen.insert(order.id) && order.verb == verb && order.reach == reach
+            };
+            let batch: Vec<_> = orders.extract_if(.., joins).take(MOST_A_STATEMENT).collect();
+            let jobs: Vec<_> = batch.iter().map(|order| (order.id, order.token)).collect();
+            let moved = self.worker.database.step(&jobs, verb, &reach, self.new_token()).await;
+            match &moved {
+                Ok(moved) if verb.step().is_news() => {
+                    moved.iter().for_each(|job| self.announce(job))
+                }
+                Err(error) if verb == Verb::LetGo => tracing::warn!(
+                    count = jobs.len(),
+                    error = error.to_string(),
+                    "cannot give reserved jobs back; they return when their time to run has passed"
+                ),
+                _ => {}
+            }
+            answer(batch, moved);
+        }
+    }
+
+    fn announce(&self, job: &Moved) {
+        self.lobby.ring(&job.line.function, &job.line.tube);
+        if job.is_call {
+            self.worker.tell_news();
+        }
+    }
+
+    async fn claim(&mut self, want: &Want, mut recipients: VecDeque<Recipient>) {
+        let outcome = self.serve(want, &mut recipients).await;
+        for recipient in recipients {
+            recipient.deliver(outcome.as_ref().map(|()| None).map_err(Error::duplicate));
+        }
+    }
+
+    /// Delivers jobs until there are no more, or no more recipients.
+    async fn serve(&mut self, want: &Want, waiting: &mut VecDeque<Recipient>) -> Result<(), Error> {
+        let database = self.worker.database.clone();
+        // Sources whose jobs are all being taken by others.
+        let mut spent = Vec::new();
+        loop {
+            waiting.retain(|recipient| !recipient.reply.is_closed());
+            if waiting.is_empty() {
+                return Ok(());
+            }
+            let wanted = waiting.len().min(MOST_A_STATEMENT);
+            let mut offer = database.offer(&database.tubes, &[want], wanted).await?;
+            offer.sources.retain(|(source, _)| !spent.contains(source));
+            let (shares, offered) = share_out(&offer, wanted);
+            if shares.is_empty() {
+                self.lookout.expect(offer.next_change);
+                return Ok(());
+            }
+            let mut moved = database.reserve(&shares, self.new_token()).await?;
+            if moved.is_empty() {
+                spent.extend(shares.into_iter().map(|(source, _)| source.clone()));
+            }
+            let is_all = moved.len() == offered && offered < wanted;
+            moved.sort_by_key(|job| (job.taken.as_ref().map(|taken| taken.job.priority), job.id));
+            for (job, recipient) in
+                moved.into_iter().zip(std::iter::from_fn(|| waiting.pop_front()))
+            {
+                recipient.deliver(Ok(job.taken));
+            }
+            if is_all {
+                // What was just reserved may lapse, and the lookout has yet to learn when.
+                self.lookout.expect(Some(std::time::Duration::ZERO));
+                return Ok(());
+            }
+        }
+    }
+}
+
+/// How many of the best `wanted` jobs each source has, and how many jobs there are in all.
+fn share_out(offer: &Offer, wanted: usize) -> (Vec<(&Source, usize)>, usize) {
+    let sources = offer.sources.iter();
+    let places =
+        sources.flat_map(|(source, places)| places.iter().map(move |place| (place, source)));
+    let mut places: Vec<_> = places.collect();
+    places.sort_unstable();
+    let mut shares = BTreeMap::new();
+    for &(_, source) in places.iter().take(wanted) {
+        if shares.len() == LINES_A_STATEMENT {
+            break;
+        }
+        *shares.entry(source).or_default() += 1;
+    }
+    (shares.into_iter().collect(), places.len())
+}
+
+fn answer(orders: Vec<Order>, moved: Result<Vec<Moved>, Error>) {
+    let by_id = |moved: Vec<Moved>| moved.into_iter().map(|job| (job.id, job.taken)).collect();
+    let mut moved: Result<HashMap<_, _>, _> = moved.map(by_id);
+    for Order { id, answer, .. } in orders {
+        let own = moved.as_mut().map(|moved| moved.remove(&id)).map_err(|error| error.duplicate());
+        match answer {
+            Answer::Unwanted => {}
+            Answer::IsDone(reply) => _ = reply.send(own.map(|own| own.is_some())),
+            Answer::Job(recipient) => recipient.deliver(own.map(Option::flatten)),
+        }
+    }
+}

@@ -1,0 +1,265 @@
+//! What the SQL store does for tubes. The memory store's desk has the same methods.
+//!
+//! 1. Whatever makes or ends a reservation goes through the [`clerk`], so it runs to its end even
+//!    if its future is dropped, and shares commits with other clients' commands.
+//! 2. A reserved job travels in a [`Parcel`], which gives it back unless its client takes it out.
+//! 3. Every other command waits for the clerk first, and so sees what came before it.
+
+mod clerk;
+mod lookout;
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::sync::{mpsc, oneshot};
+
+use self::{clerk::Clerk, lookout::Lookout};
+use super::{
+    database::Database,
+    verbs::{BURIED, WAITING, by_hand::size_of_put, upkeep::BATCH},
+    worker::Worker,
+};
+use crate::{
+    error::{Error, ErrorKind},
+    job::{
+        JobId, JobState, JobStats, Put, TubeJob, TubeStats,
+        hand::{PLAIN, Reach, Taken, Verb, Want},
+    },
+    store::{
+        lobby::Lobby,
+        memory::{Closed, Memory},
+    },
+};
+
+type Reply<T> = oneshot::Sender<Result<T, Error>>;
+
+enum Request {
+    Put(Puts),
+    Order(Order),
+    Claim(Want, Recipient),
+    Flush(Reply<()>),
+}
+
+/// Jobs to be stored together or not at all.
+struct Puts {
+    tube: Arc<str>,
+    jobs: Vec<Put>,
+    reply: Reply<Vec<i64>>,
+}
+
+/// A step to take on one job.
+struct Order {
+    id: i64,
+    token: Option<i64>,
+    verb: Verb,
+    reach: Reach,
+    answer: Answer,
+}
+
+enum Answer {
+    Unwanted,
+    IsDone(Reply<bool>),
+    Job(Recipient),
+}
+
+impl Order {
+    fn let_go(serial: u64, token: i64) -> Request {
+        let (id, token) = (serial.cast_signed(), Some(token));
+        let (verb, reach, answer) = (Verb::LetGo, Reach::Plain, Answer::Unwanted);
+        Request::Order(Self { id, token, verb, reach, answer })
+    }
+}
+
+/// A client that waits for a job.
+struct Recipient {
+    reply: Reply<Parcel>,
+    returns: mpsc::UnboundedSender<Request>,
+}
+
+impl Recipient {
+    fn deliver(self, taken: Result<Option<Taken>, Error>) {
+        let _ = self.reply.send(taken.map(|taken| Parcel { taken, returns: self.returns }));
+    }
+}
+
+struct Parcel {
+    taken: Option<Taken>,
+    returns: mpsc::UnboundedSender<Request>,
+}
+
+impl Drop for Parcel {
+    fn drop(&mut self) {
+        if let Some(Taken { job, token, .. }) = self.taken.take() {
+            let _ = self.returns.send(Order::let_go(job.id.serial, token));
+        }
+    }
+}
+
+pub(crate) struct Desk {
+    database: Arc<Database>,
+    lobby: Arc<Lobby>,
+    clerk: mpsc::UnboundedSender<Request>,
+}
+
+impl Desk {
+    pub(super) fn start(worker: &Arc<Worker>, memory: &Memory) -> Self {
+        let (clerk, requests) = mpsc::unbounded_channel();
+        let (database, lobby) = (worker.database.clone(), memory.lobby.clone());
+        let lookout = Lookout::new(worker, &lobby);
+        memory.runtime().spawn(Clerk::new(worker, &lobby, lookout).run(requests));
+        Self { database, lobby, clerk }
+    }
+
+    async fn ask<T>(&self, request: impl FnOnce(Reply<T>) -> Request) -> Result<T, Error> {
+        let (reply, answer) = oneshot::channel();
+        let _ = self.clerk.send(request(reply));
+        answer.await.map_err(|_| Closed::RuntimeGone.error())?
+    }
+
+    async fn receive(
+        &self,
+        request: impl FnOnce(Recipient) -> Request,
+    ) -> Result<Option<Taken>, Error> {
+        let returns = self.clerk.clone();
+        Ok(self.ask(|reply| request(Recipient { reply, returns })).await?.taken.take())
+    }
+
+    /// Resolves once every command so far is done.
+    pub async fn flush(&self) -> Result<(), Error> {
+        self.ask(Request::Flush).await
+    }
+
+    /// Also makes ready what is due, for a command that goes by the stored states.
+    async fn catch_up(&self, reach: &Reach) -> Result<(), Error> {
+        self.flush().await?;
+        let has_calls = matches!(reach, Reach::PutOr(names) if !names.is_empty());
+        let nothing = if has_calls { Want::Functions } else { Want::Tubes }(Arc::default());
+        self.database.offer(&self.database.reads, &[&nothing], 0).await.map(drop)
+    }
+
+    pub async fn put(&self, tube: &Arc<str>, jobs: Vec<Put>) -> Result<Vec<JobId>, Error> {
+        let (room, largest) = (self.database.max_bytes, jobs.iter().map(size_of_put).max());
+        if let Some(bytes) = largest.filter(|&bytes| bytes > room) {
+            let message = format!(
+                "the job would take {bytes} bytes, and the server takes {room}; raise its \
+                 `max_allowed_packet`"
+            );
+            return Err(Error::new(ErrorKind::TooLarge, message));
+        }
+        let serials =
+            self.ask(|reply| Request::Put(Puts { tube: tube.clone(), jobs, reply })).await?;
+        Ok(serials.into_iter().map(|serial| self.database.id_of(serial)).collect())
+    }
+
+    /// A client that gets no job need not look again until it is rung.
+    pub async fn claim(&self, want: &Want) -> Result<Result<Taken, Option<Duration>>, Error> {
+        Ok(self.receive(|recipient| Request::Claim(want.clone(), recipient)).await?.ok_or(None))
+    }
+
+    pub async fn take(&self, id: JobId, reach: &Reach) -> Result<Option<Taken>, Error> {
+        if id.origin != self.database.origin {
+            return Ok(None);
+        }
+        self.receive(|recipient| order(id, None, Verb::Reserve, reach, Answer::Job(recipient)))
+            .await
+    }
+
+    /// Gives whether the job was there, and the step allowed.
+    pub async fn apply(
+        &self,
+        id: JobId,
+        token: Option<i64>,
+        verb: Verb,
+        reach: &Reach,
+    ) -> Result<bool, Error> {
+        if id.origin != self.database.origin || (token.is_none() && verb.step().from.is_empty()) {
+            return Ok(false);
+        }
+        self.ask(|reply| order(id, token, verb, reach, Answer::IsDone(reply))).await
+    }
+
+    /// Takes serials with their tokens.
+    pub fn let_go(&self, holds: Vec<(u64, i64)>) {
+        for (serial, token) in holds {
+            let _ = self.clerk.send(Order::let_go(serial, token));
+        }
+    }
+
+    pub async fn kick(&self, tube: &str, bound: u64) -> Result<u64, Error> {
+        self.catch_up(&Reach::Plain).await?;
+        let mut kicked = 0;
+        for state in [BURIED, WAITING] {
+            while kicked < bound {
+                let most = (bound - kicked).min(BATCH as u64) as usize;
+                let count = self.database.kick_plain(tube, state, most).await?;
+                kicked += count as u64;
+                self.lobby.ring(PLAIN, tube);
+                if count < most {
+                    break;
+                }
+            }
+            if kicked > 0 {
+                break;
+            }
+        }
+        Ok(kicked)
+    }
+
+    pub async fn pause(&self, tube: &str, time: Duration) -> Result<(), Error> {
+        self.database.pause(tube, time).await
+    }
+
+    pub async fn peek(&self, id: JobId, reach: &Reach) -> Result<Option<TubeJob>, Error> {
+        if id.origin != self.database.origin {
+            return Ok(None);
+        }
+        self.flush().await?;
+        self.database.peek_job(id, reach).await
+    }
+
+    pub async fn peek_first(&self, tube: &str, state: JobState) -> Result<Option<TubeJob>, Error> {
+        self.catch_up(&Reach::Plain).await?;
+        self.database.peek_first(tube, state).await
+    }
+
+    pub async fn job_stats(&self, id: JobId, reach: &Reach) -> Result<Option<JobStats>, Error> {
+        if id.origin != self.database.origin {
+            return Ok(None);
+        }
+        self.catch_up(reach).await?;
+        self.database.job_stats(id, reach).await
+    }
+
+    /// Without the counts of clients.
+    pub async fn tube_stats(&self, tube: &str) -> Result<TubeStats, Error> {
+        self.catch_up(&Reach::Plain).await?;
+        self.database.tube_stats(tube).await
+    }
+
+    /// Whether it has plain jobs or a pause.
+    pub async fn has_tube(&self, tube: &str) -> Result<bool, Error> {
+        self.flush().await?;
+        Ok(self.database.tube_from(tube).await?.is_some_and(|first| first == tube)
+            || self.database.paused_tubes().await?.iter().any(|paused| paused == tube))
+    }
+
+    /// Those with plain jobs or a pause.
+    pub async fn tubes(&self) -> Result<Vec<String>, Error> {
+        self.flush().await?;
+        let (mut names, mut start) = (self.database.paused_tubes().await?, String::new());
+        while let Some(name) = self.database.tube_from(&start).await? {
+            // No character of a tube's name comes before this one.
+            start = format!("{name}!");
+            names.push(name);
+        }
+        Ok(names)
+    }
+
+    /// How many unfinished jobs were put by hand.
+    pub async fn count_put(&self) -> Result<u64, Error> {
+        self.database.count_put().await
+    }
+}
+
+fn order(id: JobId, token: Option<i64>, verb: Verb, reach: &Reach, answer: Answer) -> Request {
+    Request::Order(Order { id: id.serial.cast_signed(), token, verb, reach: reach.clone(), answer })
+}

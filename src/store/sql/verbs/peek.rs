@@ -1,0 +1,163 @@
+//! What tubes read of jobs and of each other.
+
+use std::time::Duration;
+
+use super::{
+    BURIED, CALL, PUT, READY, RUNNING, WAITING,
+    by_hand::{column_of, within},
+    claim::Line,
+    duration, state_of,
+};
+use crate::{
+    error::Error,
+    job::{
+        DEFAULT_PRIORITY, DEFAULT_TTR, JobId, JobState, JobStats, TubeJob, TubeStats, URGENT_BELOW,
+        hand::{Counter, PLAIN, Reach},
+    },
+    store::sql::{database::Database, driver::Row, script::Script},
+};
+
+impl Database {
+    /// The plain jobs, by way of the index that orders them by tube, state and `due_at`.
+    fn plain(&self) -> String {
+        format!("{} WHERE func = '{PLAIN}'", self.dialect.through(&self.jobs, "plain"))
+    }
+
+    pub(super) fn plain_in<'a>(&self, script: &mut Script<'a>, tube: &'a str) -> String {
+        format!("{} AND tube = {}", self.plain(), script.text(tube))
+    }
+
+    async fn first_row<T>(
+        &self,
+        script: &Script<'_>,
+        read: impl Fn(&dyn Row) -> sqlx::Result<T>,
+    ) -> Result<Option<T>, Error> {
+        Ok(self.read(&self.reads.run(script).await?, read)?.pop())
+    }
+
+    fn select_one<'a>(&self, columns: &str, id: JobId, reach: &'a Reach) -> Script<'a> {
+        let mut script = self.script();
+        let (id, within) = (script.int(id.serial.cast_signed()), within(&mut script, reach));
+        // The `CASE` keeps a planner from any index but that of ids.
+        script.push(format!(
+            "SELECT {columns} FROM {} AS job \
+             WHERE id = {id} AND CASE WHEN {within} THEN 1 ELSE 0 END = 1",
+            self.jobs,
+        ));
+        script
+    }
+
+    pub async fn peek_job(&self, id: JobId, reach: &Reach) -> Result<Option<TubeJob>, Error> {
+        self.first_row(&self.select_one("kind, arguments, body", id, reach), |row| {
+            let body = row.bytes(if row.int(0)? == CALL { 1 } else { 2 })?;
+            Ok(TubeJob { id, body: body.to_vec().into() })
+        })
+        .await
+    }
+
+    pub async fn peek_first(&self, tube: &str, state: JobState) -> Result<Option<TubeJob>, Error> {
+        let line = Line { function: PLAIN.to_owned(), tube: tube.to_owned() };
+        let mut script = self.script();
+        let jobs = if state == JobState::Ready {
+            format!("{} ORDER BY priority", self.in_line(&mut script, PUT, &line))
+        } else {
+            let jobs = self.plain_in(&mut script, tube);
+            format!("{jobs} AND state = {} ORDER BY due_at", state as i64)
+        };
+        script.push(format!("SELECT id, body FROM {jobs}, id LIMIT 1"));
+        self.first_row(&script, |row| {
+            Ok(TubeJob { id: self.id_of(row.int(0)?), body: row.bytes(1)?.to_vec().into() })
+        })
+        .await
+    }
+
+    pub async fn job_stats(&self, id: JobId, reach: &Reach) -> Result<Option<JobStats>, Error> {
+        use Counter::{Buries, Kicks, Releases, Reserves, Timeouts};
+        let counters = [Reserves, Timeouts, Releases, Buries, Kicks].map(column_of).join(", ");
+        let (now, lag) = (self.dialect.now(), self.dialect.clock_step());
+        // A time is stored with the clock's lag added, and may have been read from a finer clock.
+        let columns = format!(
+            "tube, func, state, priority, {now} - created_at, delay, ttr, \
+             due_at - {now} - 2 * {lag}, {counters}"
+        );
+        self.first_row(&self.select_one(&columns, id, reach), |row| {
+            let count = |column| row.int(column).map(i64::cast_unsigned);
+            let is_timed = matches!(row.int(2)?, WAITING | RUNNING);
+            Ok(JobStats {
+                id,
+                tube: row.text(0)?,
+                function: Some(row.text(1)?).filter(|name| name != PLAIN),
+                state: state_of(row.int(2)?),
+                priority: row.int(3)?.try_into().unwrap_or(DEFAULT_PRIORITY),
+                age: duration(row.int(4)?),
+                delay: duration(row.int(5)?),
+                ttr: row.maybe_int(6)?.map_or(DEFAULT_TTR, duration),
+                time_left: if is_timed { duration(row.int(7)?) } else { Duration::ZERO },
+                reserves: count(8)?,
+                timeouts: count(9)?,
+                releases: count(10)?,
+                buries: count(11)?,
+                kicks: count(12)?,
+            })
+        })
+        .await
+    }
+
+    /// Without the counts of clients. It reads an index entry for each of the tube's plain jobs.
+    pub async fn tube_stats(&self, tube: &str) -> Result<TubeStats, Error> {
+        const URGENT: i64 = -1;
+        const PAUSE: i64 = -2;
+        let line = Line { function: PLAIN.to_owned(), tube: tube.to_owned() };
+        let (mut script, now) = (self.script(), self.dialect.now());
+        let (all, ready) =
+            (self.plain_in(&mut script, tube), self.in_line(&mut script, PUT, &line));
+        let pause = format!("{} AND tube = {}", self.live_pauses(), script.text(tube));
+        script.push(format!(
+            "SELECT state + 0, COUNT(*), 0 FROM {all} GROUP BY state \
+             UNION ALL SELECT {URGENT}, COUNT(*), 0 FROM {ready} AND priority < {URGENT_BELOW} \
+             UNION ALL SELECT {PAUSE}, length, ends_at - {now} FROM {pause}"
+        ));
+        let answer = self.reads.run(&script).await?;
+        let mut stats = TubeStats::default();
+        let rows = self.read(&answer, |row| Ok((row.int(0)?, row.int(1)?, row.int(2)?)))?;
+        for (what, count, left) in rows {
+            match what {
+                WAITING => stats.delayed = count.cast_unsigned(),
+                READY => stats.ready = count.cast_unsigned(),
+                RUNNING => stats.reserved = count.cast_unsigned(),
+                BURIED => stats.buried = count.cast_unsigned(),
+                URGENT => stats.urgent = count.cast_unsigned(),
+                _ => (stats.pause, stats.pause_left) = (duration(count), duration(left.min(count))),
+            }
+        }
+        Ok(stats)
+    }
+
+    fn live_pauses(&self) -> String {
+        format!("{} WHERE ends_at > {}", self.pauses, self.dialect.now())
+    }
+
+    /// The first tube with plain jobs whose name is not before `start`.
+    pub async fn tube_from(&self, start: &str) -> Result<Option<String>, Error> {
+        let mut script = self.script();
+        let (jobs, start) = (self.plain(), script.text(start));
+        script.push(format!("SELECT tube FROM {jobs} AND tube >= {start} ORDER BY tube LIMIT 1"));
+        self.first_row(&script, |row| row.text(0)).await
+    }
+
+    pub async fn paused_tubes(&self) -> Result<Vec<String>, Error> {
+        let mut script = self.script();
+        script.push(format!("SELECT tube FROM {}", self.live_pauses()));
+        self.read(&self.reads.run(&script).await?, |row| row.text(0))
+    }
+
+    /// How many unfinished jobs were put by hand.
+    pub async fn count_put(&self) -> Result<u64, Error> {
+        let mut script = self.script();
+        let timed = [WAITING, RUNNING, BURIED].map(|state| self.timed(PUT, state));
+        let sets = timed.into_iter().chain([self.ready(PUT)]);
+        let counts: Vec<_> = sets.map(|jobs| format!("(SELECT COUNT(*) FROM {jobs})")).collect();
+        script.push(format!("SELECT {}", counts.join(" + ")));
+        Ok(self.first_row(&script, |row| row.int(0)).await?.unwrap_or_default().cast_unsigned())
+    }
+}

@@ -1,0 +1,172 @@
+//! Finds the ready jobs that tubes want, and reserves them.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use super::{
+    CALL, PUT, READY, RUNNING, WAITING,
+    by_hand::{Moved, columns_for},
+    claim::{LINES_A_STATEMENT, Line, Place, union},
+    duration,
+    upkeep::{BATCH, LOST},
+};
+use crate::{
+    error::Error,
+    job::{
+        hand::{PLAIN, Verb, Want},
+        names::DEFAULT_TUBE,
+    },
+    store::sql::{database::Database, link::Link, script::Script},
+};
+
+/// The kinds and states of jobs that become ready as time passes. The last two concern only those
+/// who want functions' jobs.
+const TIMED: [(i64, i64); 4] = [(PUT, WAITING), (PUT, RUNNING), (CALL, WAITING), (CALL, RUNNING)];
+
+/// A kind of job, and a line.
+pub(in crate::store::sql) type Source = (i64, Line);
+
+#[derive(Debug, Default)]
+pub(in crate::store::sql) struct Offer {
+    /// The first ready jobs of each source that has any and is not paused.
+    pub sources: Vec<(Source, Vec<Place>)>,
+    /// How soon a delay, a reservation or a pause ends.
+    pub next_change: Option<Duration>,
+    /// Those of [`TIMED`] that have jobs which are due.
+    due: BTreeSet<usize>,
+}
+
+impl Offer {
+    fn expect(&mut self, micros: i64) {
+        let left = duration(micros);
+        self.next_change = Some(self.next_change.map_or(left, |known| known.min(left)));
+    }
+}
+
+impl Database {
+    /// What `wants` could have, up to `depth` jobs of each source. It first makes ready what is due.
+    pub async fn offer(&self, link: &Link, wants: &[&Want], depth: usize) -> Result<Offer, Error> {
+        let offer = self.look(link, wants, depth).await?;
+        if offer.due.is_empty() {
+            return Ok(offer);
+        }
+        for index in offer.due {
+            while self.make_due(TIMED[index]).await? == BATCH {}
+        }
+        self.look(link, wants, depth).await
+    }
+
+    /// A runner's lease is left to the sweep, which gives it some grace.
+    fn timed_for_tubes(&self, (kind, state): (i64, i64)) -> String {
+        let by_hand = if (kind, state) == (CALL, RUNNING) { " AND lease < 0" } else { "" };
+        self.timed(kind, state) + by_hand
+    }
+
+    async fn make_due(&self, timed: (i64, i64)) -> Result<usize, Error> {
+        let (mut script, now) = (self.script(), self.dialect.now());
+        let jobs = self.timed_for_tubes(timed);
+        let picker = self.pick(&format!("{jobs} AND due_at <= {now} ORDER BY due_at"));
+        let change = format!("SET state = {READY}{}", if timed.1 == RUNNING { LOST } else { "" });
+        script.change_picked(&self.jobs, picker, |_, jobs| format!("UPDATE {jobs} {change}"), None);
+        Ok(self.tubes.run(&script).await?.changed())
+    }
+
+    /// A function's jobs may be in any tube, so it seeks from one tube to the next.
+    async fn look(&self, link: &Link, wants: &[&Want], depth: usize) -> Result<Offer, Error> {
+        let mut starts: Vec<_> = wants.iter().flat_map(|want| first_seeks(want)).collect();
+        let mut sought: BTreeSet<_> = starts.iter().cloned().collect();
+        let has_calls = wants.iter().any(|want| matches!(want, Want::Functions(_)));
+        let mut timers = &TIMED[..if has_calls { 4 } else { 2 }];
+        let mut offer = Offer::default();
+        while !starts.is_empty() || !timers.is_empty() {
+            let seeks = starts.split_off(starts.len().saturating_sub(LINES_A_STATEMENT));
+            let script = self.seek(&seeks, std::mem::take(&mut timers), depth);
+            let mut rows = self.read(&link.run(&script).await?, |row| {
+                Ok((row.int(0)? as usize, row.text(1)?, (row.int(2)?, row.int(3)?), row.int(4)?))
+            })?;
+            rows.sort_unstable();
+            for rows in rows.chunk_by(|a, b| a.0 == b.0) {
+                let (arm, tube, _, left) = &rows[0];
+                let Some((kind, start)) = seeks.get(*arm) else {
+                    offer.expect(*left);
+                    offer.due.extend((*left <= 0).then_some(arm - seeks.len()));
+                    continue;
+                };
+                let line = |tube| (*kind, Line { function: start.function.clone(), tube });
+                let next = line(format!("{tube}!"));
+                if start.function != PLAIN && sought.insert(next.clone()) {
+                    starts.push(next);
+                }
+                if *left > 0 {
+                    offer.expect(*left);
+                } else {
+                    let places = rows.iter().filter(|row| row.1 == *tube).map(|row| row.2);
+                    offer.sources.push((line(tube.clone()), places.collect()));
+                }
+            }
+        }
+        offer.sources.sort_unstable();
+        offer.sources.dedup_by(|a, b| a.0 == b.0);
+        Ok(offer)
+    }
+
+    /// Each row has the number of its arm, a tube, a place, and the time left of a pause or a timer.
+    fn seek<'a>(&self, starts: &'a [Source], timers: &[(i64, i64)], depth: usize) -> Script<'a> {
+        let (mut script, now) = (self.script(), self.dialect.now());
+        let seeks = starts.iter().map(|(kind, start)| {
+            let (function, tube) = (script.text(&start.function), script.text(&start.tube));
+            let (is, order) = if start.function == PLAIN { ("=", "") } else { (">=", "tube, ") };
+            format!(
+                "SELECT found.*, pause.ends_at - {now} AS time_left \
+                 FROM (SELECT tube, priority, id FROM {} AND func = {function} AND tube {is} {tube} \
+                 ORDER BY {order}priority, id LIMIT {}) AS found \
+                 LEFT JOIN {} AS pause ON pause.tube = found.tube",
+                self.ready(*kind),
+                script.limit(depth),
+                self.pauses,
+            )
+        });
+        let timers = timers.iter().map(|&timed| {
+            format!(
+                "SELECT tube, priority, id, due_at - {now} AS time_left FROM {} ORDER BY due_at LIMIT 1",
+                self.timed_for_tubes(timed),
+            )
+        });
+        let text = union(seeks.chain(timers), true);
+        script.push(text);
+        script
+    }
+
+    /// Reserves so many jobs of each source, or those behind any that another client is taking.
+    pub async fn reserve(
+        &self,
+        from: &[(&Source, usize)],
+        token: i64,
+    ) -> Result<Vec<Moved>, Error> {
+        let mut script = self.script();
+        let (key, lock) = (self.dialect.row_key(), self.dialect.skip_locked());
+        let selects = from.iter().map(|((kind, line), count)| {
+            let (jobs, count) = (self.in_line(&mut script, *kind, line), script.limit(*count));
+            format!("SELECT {key} FROM {jobs} ORDER BY priority, id LIMIT {count} {lock}")
+        });
+        let picker = union(selects, false);
+        let change = |script: &mut Script<'_>, jobs: &str| {
+            format!("UPDATE {jobs} SET {}", self.changes(script, Verb::Reserve, token))
+        };
+        let columns = columns_for(Verb::Reserve).join(", ");
+        script.change_picked(&self.jobs, picker, change, Some(&columns));
+        self.read(&self.tubes.run(&script).await?, |row| self.moved(row, Some(token)))
+    }
+}
+
+fn first_seeks(want: &Want) -> Vec<Source> {
+    let line = |function: &str, tube: &str| Line { function: function.into(), tube: tube.into() };
+    match want {
+        Want::Tubes(names) => names.iter().map(|tube| (PUT, line(PLAIN, tube))).collect(),
+        // The second of each pair is the seek that would nearly always come next.
+        Want::Functions(names) => {
+            let tubes = [String::new(), format!("{DEFAULT_TUBE}!")];
+            let lines = names.iter().flat_map(|name| tubes.iter().map(|tube| line(name, tube)));
+            lines.flat_map(|line| [(PUT, line.clone()), (CALL, line)]).collect()
+        }
+    }
+}
