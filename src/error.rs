@@ -11,7 +11,7 @@ pub type BoxError = Box<dyn StdError + Send + Sync>;
 pub enum ErrorKind {
     /// No queue was named, bound or installed.
     NoQueue,
-    /// The queue holds as many pending calls as its capacity allows.
+    /// The queue holds as many pending calls as its capacity allows, or beanstalkd is out of memory.
     Full,
     /// The queue was shut down, or its runtime is gone.
     Closed,
@@ -37,7 +37,8 @@ pub enum ErrorKind {
     Failed,
     /// A drain cut the call and handed it back, or the call was aborted.
     Cancelled,
-    /// A function awaited a call that the current drain will not run.
+    /// A function awaited a call that the current drain will not run, or beanstalkd takes no new
+    /// jobs.
     Draining,
     /// A drain's limit came first. See [`Error::drained`].
     DeadlineMissed,
@@ -47,9 +48,16 @@ pub enum ErrorKind {
     TimedOut,
     /// An attempt panicked.
     Panicked,
-    /// The database cannot be reached. If the connection was lost during a call, that call may have
-    /// been stored.
+    /// The database or beanstalkd cannot be reached. If a database's connection was lost during a
+    /// call, that call may have been stored.
     Unavailable,
+    /// The connection to beanstalkd broke, and its reservations are gone.
+    ConnectionLost,
+    /// beanstalkd did not understand a command, or its reply made no sense. The text tells if that
+    /// ended the connection.
+    Protocol,
+    /// beanstalkd reported an internal error.
+    ServerFault,
     /// Another transaction was in the way: a deadlock, or a lock that was held for too long.
     Conflict,
     /// The database refused: a full disk, a read-only file, a wrong password.
@@ -131,7 +139,7 @@ impl Error {
     }
 }
 
-#[cfg(feature = "sql")]
+#[cfg(any(feature = "sql", feature = "beanstalkd"))]
 impl Error {
     pub(crate) fn caused_by(mut self, cause: impl Into<BoxError>) -> Self {
         self.0.source = Some(cause.into());
@@ -139,6 +147,7 @@ impl Error {
     }
 
     /// For one failure that many callers share.
+    #[cfg(feature = "sql")]
     pub(crate) fn duplicate(&self) -> Self {
         Self::new(self.kind(), self.0.message.clone())
     }

@@ -1,7 +1,12 @@
 //! A URL whose feature is off. With every feature on there is nothing to test, so this program needs
 //! runs of its own: `cargo test --test features_off`, with no feature and with one.
 
-#![cfg(not(all(feature = "sqlite", feature = "postgres", feature = "mysql")))]
+#![cfg(not(all(
+    feature = "sqlite",
+    feature = "postgres",
+    feature = "mysql",
+    feature = "beanstalkd"
+)))]
 
 use afterward::{ErrorKind, Queue};
 
@@ -21,4 +26,12 @@ async fn the_error_names_the_feature_and_hides_the_rest_of_the_url() {
         assert!(error.to_string().contains(&format!("--features {feature}")), "{error}");
         assert!(!format!("{error:?}").contains("hunter2"), "{error:?}");
     }
+}
+
+#[cfg(not(feature = "beanstalkd"))]
+#[tokio::test]
+async fn connecting_a_tube_names_its_feature() {
+    let error = afterward::Tube::connect("beanstalk://host:no-port").await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Config);
+    assert!(error.to_string().contains("--features beanstalkd"), "{error}");
 }

@@ -11,6 +11,9 @@ use crate::error::{Error, ErrorKind};
 
 /// Names one job, and no other in any queue or after any restart.
 ///
+/// The exception is beanstalkd with a log. Its ids must outlive its process, and nothing tells one
+/// such server from another, so they are only as distinct as its own numbers.
+///
 /// As text and in serde it reads like `3f9a1c2e7b5d4a60-1234`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct JobId {
@@ -21,6 +24,12 @@ pub struct JobId {
 }
 
 impl JobId {
+    /// The part after the hyphen. On beanstalkd it is the server's own id for the job, which other
+    /// clients know it by. [`Tube::job_id`](crate::Tube::job_id) goes the other way.
+    pub fn number(self) -> u64 {
+        self.serial
+    }
+
     pub(crate) fn new_origin() -> u64 {
         // The standard library keys this hasher from the operating system's random source.
         RandomState::new().hash_one((SystemTime::now(), std::process::id()))

@@ -79,6 +79,8 @@ impl Tube {
     fn local(&mut self) -> Result<&mut Local, Error> {
         match &mut self.backend {
             Backend::Local(local) => Ok(local),
+            #[cfg(feature = "beanstalkd")]
+            Backend::Beanstalkd(_) => Err(super::beanstalkd::no_functions()),
         }
     }
 }

@@ -60,6 +60,10 @@ impl Local {
         Peer::Queue(&self.queue)
     }
 
+    pub fn origin(&self) -> u64 {
+        self.queue.origin()
+    }
+
     fn lobby(&self) -> &Lobby {
         &self.queue.memory().lobby
     }

@@ -3,6 +3,9 @@
 //! A tube checks its input and words its errors here. The rest is its back end's: a [`local`]
 //! session on a queue's store, or a connection to beanstalkd. The two have the same methods.
 
+#[cfg(feature = "beanstalkd")]
+mod beanstalkd;
+mod connect;
 mod functions;
 mod holds;
 mod inspect;
@@ -47,6 +50,8 @@ pub struct Tube {
 
 enum Backend {
     Local(Local),
+    #[cfg(feature = "beanstalkd")]
+    Beanstalkd(beanstalkd::Client),
 }
 
 /// Evaluates `$body` with whichever back end `$backend` refers to.
@@ -54,6 +59,8 @@ macro_rules! on_backend {
     ($backend:expr, |$name:ident| $body:expr) => {
         match $backend {
             $crate::tube::Backend::Local($name) => $body,
+            #[cfg(feature = "beanstalkd")]
+            $crate::tube::Backend::Beanstalkd($name) => $body,
         }
     };
 }
@@ -65,6 +72,15 @@ use on_backend;
 pub enum Peer<'a> {
     /// The queue that made it.
     Queue(&'a Queue),
+    /// The beanstalkd that was named to [`Tube::connect`].
+    Beanstalkd {
+        /// Its name or IP address, as in the URL but without brackets.
+        host: &'a str,
+        /// Its TCP port.
+        port: u16,
+    },
+    /// A beanstalkd at the other end of a stream that was handed over.
+    Stream,
 }
 
 impl Queue {
@@ -93,12 +109,16 @@ impl Tube {
     ///
     /// # Errors
     /// `TooLarge` for a body past 1 MiB, or past beanstalkd's own limit. `InvalidInput` for a bad
-    /// function name. In memory, `Full` or `Closed`.
+    /// function name. In memory, `Full` or `Closed`. On beanstalkd, `Full` or `Draining`, and
+    /// `Config` for a job with a function.
     pub async fn put(&mut self, job: Put) -> Result<JobId, Error> {
         on_backend!(&mut self.backend, |backend| backend.put(job).await)
     }
 
     /// Puts many jobs, and gives their ids in order. A queue takes all of them or none.
+    ///
+    /// To beanstalkd they are sent without waiting for each answer. It may take only some, and then
+    /// [`Error::stored`] tells which.
     ///
     /// # Errors
     /// As for [`put`](Self::put).

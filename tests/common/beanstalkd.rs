@@ -5,7 +5,7 @@
 use std::{
     env,
     hash::{BuildHasher, RandomState},
-    io::{self, BufRead, BufReader, Read, Write},
+    io::{self, BufRead, BufReader, Write},
     net::{Ipv4Addr, SocketAddr, TcpStream},
     process::{Child, Command, Stdio},
     thread,
@@ -37,16 +37,18 @@ impl Server {
     /// With further arguments for beanstalkd, such as `["-z", "1024"]`.
     pub fn start_with(arguments: &[&str]) -> Self {
         let arguments: Vec<String> = arguments.iter().map(ToString::to_string).collect();
+        let mut log = String::new();
         for _ in 0..20 {
             // Below the ports of outgoing connections, so that none takes it during a restart, and
             // apart from those that `scripts/servers` picks.
             let port = 12_000 + (RandomState::new().hash_one(()) % 8_000) as u16;
             let address = (Ipv4Addr::LOCALHOST, port).into();
-            if let Some(child) = launch(address, &arguments) {
-                return Self { child, address, arguments };
+            match launch(address, &arguments) {
+                Ok(child) => return Self { child, address, arguments },
+                Err(said) => log = said,
             }
         }
-        panic!("{} does not start with {arguments:?}", program());
+        panic!("{} does not start with {arguments:?}:\n{log}", program());
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -78,10 +80,10 @@ impl Server {
         self.stop();
         let began = Instant::now();
         self.child = loop {
-            if let Some(child) = launch(self.address, &self.arguments) {
-                break child;
+            match launch(self.address, &self.arguments) {
+                Ok(child) => break child,
+                Err(log) => assert!(began.elapsed() < PATIENCE, "it does not restart:\n{log}"),
             }
-            assert!(began.elapsed() < PATIENCE, "beanstalkd does not restart on {}", self.address);
             thread::sleep(Duration::from_millis(100));
         };
     }
@@ -93,31 +95,36 @@ impl Drop for Server {
     }
 }
 
-/// Gives `None` if the server ends before it listens, as it does when the port is taken.
-fn launch(address: SocketAddr, arguments: &[String]) -> Option<Child> {
+/// Fails with the server's output if it ends before it listens, as it does when the port is taken.
+fn launch(address: SocketAddr, arguments: &[String]) -> Result<Child, String> {
     let program = program();
+    let (output, writer) = io::pipe().unwrap();
     let mut child = Command::new(&program)
         .args(["-V", "-l", &address.ip().to_string(), "-p", &address.port().to_string()])
         .args(arguments)
         .stdin(Stdio::null())
-        .stdout(Stdio::piped())
+        .stdout(writer.try_clone().unwrap())
+        .stderr(writer)
         .spawn()
         .unwrap_or_else(|error| panic!("cannot run {program} (AFTERWARD_BEANSTALKD): {error}"));
     // Only the server's own word shows that the port is its, and not somebody else's.
-    let mut log = BufReader::new(child.stdout.take().unwrap());
-    let is_bound = log.by_ref().lines().map_while(Result::ok).any(|line| line.starts_with("bind "));
-    thread::spawn(move || io::copy(&mut log, &mut io::sink()));
+    let (mut output, mut log) = (BufReader::new(output), String::new());
+    let mut is_bound = false;
+    while !is_bound && output.read_line(&mut log).is_ok_and(|len| len > 0) {
+        is_bound = log.lines().any(|line| line.starts_with("bind "));
+    }
+    thread::spawn(move || io::copy(&mut output, &mut io::sink()));
 
     let began = Instant::now();
     while is_bound && began.elapsed() < PATIENCE && child.try_wait().unwrap().is_none() {
         if greet(address).is_ok() {
-            return Some(child);
+            return Ok(child);
         }
         thread::sleep(Duration::from_millis(1));
     }
     _ = child.kill();
     _ = child.wait();
-    None
+    Err(log)
 }
 
 /// Waits for the server to hang up, so that its statistics no longer count this connection.
