@@ -2,8 +2,7 @@
 
 use std::{fmt::Write, time::Duration};
 
-use bytes::BytesMut;
-
+use super::outbox::Outbox;
 use crate::job::Put;
 
 /// Jobs go by the server's numbers.
@@ -45,15 +44,12 @@ pub(super) enum Command<'a> {
 }
 
 impl Command<'_> {
-    pub fn encode(self, out: &mut BytesMut) {
+    pub fn encode(self, out: &mut Outbox) {
         // Writing to memory cannot fail.
         _ = match self {
             Self::Put(Put { body, priority, delay, ttr, .. }) => {
                 let (delay, ttr, len) = (seconds(*delay), seconds(*ttr), body.len());
-                let written = write!(out, "put {priority} {delay} {ttr} {len}\r\n");
-                out.reserve(len + 2);
-                out.extend_from_slice(body);
-                written
+                write!(out, "put {priority} {delay} {ttr} {len}\r\n").map(|()| out.push_body(body))
             }
             Self::Use(tube) => write!(out, "use {tube}"),
             Self::Watch(tube) => write!(out, "watch {tube}"),
@@ -81,7 +77,7 @@ impl Command<'_> {
             Self::Used => out.write_str("list-tube-used"),
             Self::Watched => out.write_str("list-tubes-watched"),
         };
-        out.extend_from_slice(b"\r\n");
+        _ = out.write_str("\r\n");
     }
 }
 

@@ -13,6 +13,7 @@ mod fault;
 mod fuzz;
 mod greeting;
 mod link;
+mod outbox;
 mod put;
 mod reply;
 mod reserve;

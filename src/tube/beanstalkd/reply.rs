@@ -1,7 +1,5 @@
 //! What the server answers, and its parser, which trusts no length that it is told.
 
-use std::mem;
-
 use bytes::{Buf, Bytes, BytesMut};
 use tokio_util::codec::Decoder;
 
@@ -16,6 +14,9 @@ pub(super) const MAX_LINE_BYTES: usize = 224;
 
 /// A smaller body is copied, so that a job that is kept does not keep a whole buffer alive.
 const COPY_BELOW: usize = 16 << 10;
+
+/// A larger body takes its buffer with it, so that the connection does not keep a huge one.
+const SHARE_UP_TO: usize = 256 << 10;
 
 /// Jobs go by the server's numbers. It has no `Debug`, which would show a body.
 #[cfg_attr(test, derive(Clone, PartialEq))]
@@ -164,9 +165,10 @@ fn take_body(input: &mut BytesMut, len: usize) -> Result<Option<Bytes>, Fault> {
         input.advance(len + 2);
         return Ok(Some(body));
     }
-    // The body takes the buffer with it, so that the connection does not keep a huge one.
-    let rest = BytesMut::from(&input[len + 2..]);
-    let mut body = mem::replace(input, rest);
-    body.truncate(len);
-    Ok(Some(body.freeze()))
+    let body = input.split_to(len).freeze();
+    input.advance(2);
+    if len > SHARE_UP_TO {
+        *input = BytesMut::from(&input[..]);
+    }
+    Ok(Some(body))
 }

@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use bytes::BytesMut;
+use bytes::{Buf, BytesMut};
 use tokio::{
     io::{AsyncRead, AsyncWrite, AsyncWriteExt},
     time::{Instant, Sleep, sleep, timeout},
@@ -20,6 +20,7 @@ use tokio_util::{
 use super::{
     command::Command,
     fault::Fault,
+    outbox::Outbox,
     reply::{MAX_LINE_BYTES, Parser, Reply},
 };
 
@@ -29,16 +30,12 @@ pub(super) const PATIENCE: Duration = Duration::from_secs(30);
 /// One read can take the largest job of a server with default settings.
 const READ_BYTES: usize = (64 << 10) + MAX_LINE_BYTES;
 
-/// The buffer of a put that is larger than this is not kept for the next.
-const KEPT_BYTES: usize = 1 << 20;
-
 pub(super) trait Stream: AsyncRead + AsyncWrite + Send {}
 impl<S: AsyncRead + AsyncWrite + Send> Stream for S {}
 
 pub(super) struct Wire {
     stream: Pin<Box<dyn Stream>>,
-    outgoing: BytesMut,
-    is_oversized: bool,
+    outgoing: Outbox,
     needs_flush: bool,
     incoming: BytesMut,
     parser: Parser,
@@ -51,8 +48,7 @@ impl Wire {
     pub fn new(stream: impl Stream + 'static) -> Self {
         Self {
             stream: Box::pin(stream),
-            outgoing: BytesMut::new(),
-            is_oversized: false,
+            outgoing: Outbox::default(),
             needs_flush: false,
             incoming: BytesMut::new(),
             parser: Parser::default(),
@@ -64,12 +60,15 @@ impl Wire {
     /// The command is written while a reply is waited for.
     pub fn queue(&mut self, command: Command<'_>) {
         command.encode(&mut self.outgoing);
-        self.is_oversized |= self.outgoing.len() > KEPT_BYTES;
         self.has_moved = true;
+        if matches!(command, Command::Reserve { .. }) {
+            // Not sooner: by now the last job is likely dropped, and its buffer can be used again.
+            self.incoming.reserve(READ_BYTES);
+        }
     }
 
     pub fn unsent_bytes(&self) -> usize {
-        self.outgoing.len()
+        self.outgoing.remaining()
     }
 
     /// Reads even while it cannot write, since the server does not read while it cannot write.
@@ -88,14 +87,11 @@ impl Wire {
     }
 
     fn poll_write(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        while !self.outgoing.is_empty() {
+        while self.outgoing.has_remaining() {
             if ready!(poll_write_buf(self.stream.as_mut(), cx, &mut self.outgoing))? == 0 {
                 return Poll::Ready(Err(io::ErrorKind::WriteZero.into()));
             }
             (self.has_moved, self.needs_flush) = (true, true);
-        }
-        if self.is_oversized {
-            (self.outgoing, self.is_oversized) = (BytesMut::new(), false);
         }
         if self.needs_flush {
             ready!(self.stream.as_mut().poll_flush(cx))?;
@@ -105,7 +101,7 @@ impl Wire {
     }
 
     fn poll_read(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Fault>> {
-        if self.incoming.is_empty() || self.incoming.len() == self.incoming.capacity() {
+        if self.incoming.capacity() - self.incoming.len() < MAX_LINE_BYTES {
             self.incoming.reserve(READ_BYTES);
         }
         if ready!(poll_read_buf(self.stream.as_mut(), cx, &mut self.incoming))? == 0 {
