@@ -1,4 +1,4 @@
-//! The stores that the suite runs on. A new store changes only this file.
+//! The stores that the suite and the tubes' tests run on. A new store changes only this file.
 
 use std::{panic, sync::mpsc, thread, time::Duration};
 
@@ -58,13 +58,14 @@ pub enum Threads {
 /// Where one test gets its queues.
 #[derive(Clone)]
 pub struct Store {
-    backend: Backend,
+    pub backend: Backend,
     log: Log,
     /// They must outlive the runtime, whose queues still use them.
     #[cfg(feature = "sql")]
     databases: std::sync::Arc<std::sync::Mutex<Vec<Scratch>>>,
 }
 
+#[allow(dead_code, reason = "each test program uses a part")]
 impl Store {
     /// A new, empty queue.
     pub async fn queue(&self, builder: Builder) -> Queue {
@@ -78,6 +79,19 @@ impl Store {
                 queue
             }
         }
+    }
+
+    /// What another process would have of `queue`, which must be the newest. In memory there is no
+    /// other way in, so it is that queue again.
+    #[cfg_attr(not(feature = "sql"), expect(unused_variables))]
+    pub async fn beside(&self, queue: &Queue, builder: Builder) -> Queue {
+        #[cfg(feature = "sql")]
+        if self.is_durable() {
+            let place = |database: &Scratch| (database.prefix.clone(), database.url.clone());
+            let (prefix, url) = self.databases.lock().unwrap().last().map(place).unwrap();
+            return builder.table_prefix(prefix).connect(url).await.unwrap();
+        }
+        queue.clone()
     }
 
     /// Whether jobs are encoded and stay stored through a drain.
@@ -97,11 +111,22 @@ impl Store {
     }
 }
 
+/// What a test takes as its parameter.
+pub trait Setting {
+    async fn on(store: Store) -> Self;
+}
+
+impl Setting for Store {
+    async fn on(store: Store) -> Self {
+        store
+    }
+}
+
 /// The test gets a thread of its own, so that the limit holds even if its runtime is blocked.
-pub fn run<F: Future<Output = ()> + 'static>(
+pub fn run<S: Setting, F: Future<Output = ()>>(
     backend: Backend,
     threads: Threads,
-    test: fn(Store) -> F,
+    test: impl FnOnce(S) -> F + Send + 'static,
 ) {
     let (alive, ended) = mpsc::channel::<()>();
     let thread = thread::spawn(move || {
@@ -120,8 +145,8 @@ pub fn run<F: Future<Output = ()> + 'static>(
         log.adopt_thread();
         builder.worker_threads(4).enable_all().on_thread_start(move || log.adopt_thread());
         let runtime = builder.build().unwrap();
-        let outcome =
-            panic::catch_unwind(panic::AssertUnwindSafe(|| runtime.block_on(test(store.clone()))));
+        let test = async { test(S::on(store.clone()).await).await };
+        let outcome = panic::catch_unwind(panic::AssertUnwindSafe(|| runtime.block_on(test)));
         // A failed test may have left a plain `fn` blocked, which dropping would wait for.
         runtime.shutdown_timeout(Duration::from_secs(1));
         outcome.unwrap_or_else(|panic| panic::resume_unwind(panic));
