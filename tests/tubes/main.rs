@@ -25,6 +25,8 @@ mod bounds;
 mod calls;
 mod cancel_safety;
 mod crowds;
+#[cfg(feature = "beanstalkd")]
+mod differential;
 mod drains;
 mod fences;
 mod fresh;
