@@ -1,14 +1,46 @@
 //! Runs the programs in `examples/` as a user would. `app_tests` holds its own tests.
 
+#[cfg(feature = "beanstalkd")]
+#[path = "../common/beanstalkd.rs"]
+mod beanstalkd;
 mod checkpoint;
 #[cfg(feature = "sql")]
 #[path = "../common/databases.rs"]
 mod databases;
 mod hello;
+mod jonk;
 mod programs;
 #[cfg(unix)]
 mod servers;
 #[cfg(unix)]
 mod signals;
+mod tubes;
 #[cfg(all(unix, feature = "sql"))]
 mod web_and_workers;
+
+/// Makes a `#[test]` named `<function>::<database>` for each database.
+#[cfg(feature = "sql")]
+macro_rules! on_each_database {
+    ($test:ident) => {
+        crate::on_each_database!($test:
+            "sqlite" sqlite Sqlite,
+            "postgres" postgres Postgres,
+            "postgres" pgbouncer PgBouncer,
+            "mysql" mariadb MariaDb,
+            "mysql" mysql MySql
+        );
+    };
+    ($test:ident: $($feature:literal $name:ident $kind:ident),*) => {
+        mod $test {
+            $(
+                #[cfg(feature = $feature)]
+                #[test]
+                fn $name() {
+                    super::$test(crate::databases::Kind::$kind);
+                }
+            )*
+        }
+    };
+}
+#[cfg(feature = "sql")]
+use on_each_database;

@@ -13,7 +13,8 @@ use std::{
 
 use serde_json::Value;
 
-const NAMES: [&str; 5] = ["hello", "checkpoint", "axum_server", "actix_server", "web_and_workers"];
+const NAMES: [&str; 7] =
+    ["hello", "checkpoint", "axum_server", "actix_server", "web_and_workers", "jonk", "tubes"];
 
 pub fn example(name: &str) -> Command {
     static BINARIES: LazyLock<HashMap<String, PathBuf>> = LazyLock::new(build);

@@ -26,27 +26,7 @@ use crate::{
 const CLIENTS: usize = 4;
 const CALLS_BETWEEN_KILLS: usize = 40;
 
-macro_rules! on_each_database {
-    ($($feature:literal $name:ident $kind:ident),*) => {
-        mod killing_any_process_loses_no_acknowledged_call {
-            $(
-                #[cfg(feature = $feature)]
-                #[test]
-                fn $name() {
-                    super::killing_any_process_loses_no_acknowledged_call(super::Kind::$kind);
-                }
-            )*
-        }
-    };
-}
-
-on_each_database!(
-    "sqlite" sqlite Sqlite,
-    "postgres" postgres Postgres,
-    "postgres" pgbouncer PgBouncer,
-    "mysql" mariadb MariaDb,
-    "mysql" mysql MySql
-);
+crate::on_each_database!(killing_any_process_loses_no_acknowledged_call);
 
 fn killing_any_process_loses_no_acknowledged_call(kind: Kind) {
     let database = Scratch::new(kind);
