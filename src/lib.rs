@@ -102,6 +102,7 @@ mod manual {
         functions: "../docs/functions.md",
         stores: "../docs/stores.md",
         testing: "../docs/testing.md",
+        tubes: "../docs/tubes.md",
     }
 }
 
