@@ -87,9 +87,9 @@ pub struct Drained {
     pub running: Vec<RunningCall>,
     /// How many calls were due but had yet to start at the deadline. They stay in the queue.
     pub unstarted: usize,
-    /// How many jobs that were [put](crate::Tube::put) are left in the queue, in any state. In
-    /// memory they end with the process. `None` if the database did not tell within the limit, or
-    /// within a second.
+    /// How many jobs it left to [`Tube`](crate::Tube)s: all that were put, and the calls that they
+    /// have reserved. In memory these end with the process. `None` if the database did not tell
+    /// within the limit, or within a second.
     pub tube_jobs: Option<u64>,
 }
 
@@ -137,9 +137,10 @@ impl Queue {
         self.drain_or_shut_down(limit.into(), true).await
     }
 
-    /// Lets stored work start again after a drain. In memory a drain leaves none, so this does
-    /// nothing there.
+    /// Lets stored work start again after a drain. In memory a drain leaves only the calls that
+    /// [`Tube`](crate::Tube)s have reserved.
     pub fn resume(&self) {
+        self.memory().resume();
         #[cfg(feature = "sql")]
         self.sql().inspect(|sql| sql.resume());
     }

@@ -121,6 +121,11 @@ impl Lobby {
         Waiter { lobby: self, want, arrival, bell }
     }
 
+    #[inline]
+    pub fn has_finders(&self) -> bool {
+        self.waiters[FUNCTIONS].load(SeqCst) > 0
+    }
+
     #[cfg(feature = "sql")]
     pub fn has_waiters(&self) -> bool {
         self.waiters.iter().any(|count| count.load(SeqCst) > 0)

@@ -14,7 +14,7 @@ use crate::{
     error::{Error, ErrorKind},
     job::{
         FunctionJob, JobId, JobState, JobStats, Put, TubeJob, TubeStats,
-        hand::{Names, Reach, Taken, Verb, Want},
+        hand::{Names, PLAIN, Reach, Taken, Verb, Want},
         names,
     },
     queue::Queue,
@@ -146,9 +146,11 @@ impl Local {
         let memory = self.queue.memory();
         let mut waiting = None;
         let taken = loop {
-            let next_look = match on_store!(self.queue, claim(want))? {
-                Ok(taken) => break taken,
-                Err(next_look) => next_look,
+            let (next_look, outage) = match on_store!(self.queue, claim(want)) {
+                Ok(Ok(taken)) => break taken,
+                Ok(Err(next_look)) => (next_look, None),
+                Err(error) if error.kind() == ErrorKind::Unavailable => (None, Some(error)),
+                Err(error) => return Err(error),
             };
             let margin = self.holds.until_margin(self.now()).filter(|_| warns);
             if margin == Some(Duration::ZERO) {
@@ -156,14 +158,14 @@ impl Local {
             }
             let Some((waiter, began)) = &waiting else {
                 if timeout.is_zero() {
-                    return Ok(None);
+                    return outage.map_or(Ok(None), Err);
                 }
                 waiting = Some((memory.lobby.enter(want), Instant::now()));
                 continue;
             };
             let left = timeout.saturating_sub(began.elapsed());
             if left.is_zero() {
-                return Ok(None);
+                return outage.map_or(Ok(None), Err);
             }
             memory.check_tubes_can_wait()?;
             let pause = next_look.into_iter().chain(margin).fold(left, Duration::min);
@@ -212,7 +214,8 @@ impl Local {
         let exists = is_kept(tube, &clients) || on_store!(self.queue, has_tube(tube))?;
         if exists {
             on_store!(self.queue, pause(tube, time))?;
-            self.lobby().ring_all();
+            self.lobby().ring(PLAIN, tube);
+            self.lobby().ring_finders();
         }
         Ok(exists)
     }

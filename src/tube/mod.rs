@@ -131,7 +131,10 @@ impl Tube {
     }
 
     /// Waits for a plain job in a watched tube, and reserves it. The lowest priority goes first,
-    /// and then the oldest job. Cancel safe.
+    /// and then the oldest job. It goes on waiting while a database cannot be reached.
+    ///
+    /// Cancel safe. Drop the future when it is no longer awaited, since one that is kept and not
+    /// polled can be woken for a job in another waiter's place.
     ///
     /// # Errors
     /// `DeadlineSoon` if no job is ready during the last second of one of this `Tube`'s
@@ -147,7 +150,7 @@ impl Tube {
     /// [`reserve`](Self::reserve), which gives `None` after `timeout`. Zero does not wait.
     ///
     /// # Errors
-    /// As for `reserve`.
+    /// As for `reserve`, and `Unavailable` if the database cannot be reached when the time is up.
     pub async fn reserve_timeout(&mut self, timeout: Duration) -> Result<Option<TubeJob>, Error> {
         on_backend!(&mut self.backend, |backend| backend.reserve(timeout).await)
     }
@@ -228,7 +231,7 @@ impl Tube {
             return Ok(());
         }
         let message = format!(
-            "there is no tube {name:?}: it has no jobs, and is not used or watched; to pause it \
+            "there is no tube {name:?}: it has no plain jobs, and is not used or watched; to pause it \
              all the same, use it first"
         );
         Err(Error::new(ErrorKind::NotFound, message))

@@ -20,3 +20,4 @@ mod fences;
 mod leases;
 mod outages;
 mod sharing;
+mod tubes;

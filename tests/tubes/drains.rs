@@ -1,15 +1,16 @@
 //! Tubes during and after a drain or a shutdown.
 
+use std::time::Duration;
+
 use afterward::{ErrorKind, JobState, Queue};
 
 use crate::{
     steps::{
-        assert_not_held, find_now, job, jobs_in, no_runners, put, put_delayed,
-        put_one_in_each_state, put_reserved, reserve, reserve_all, reserve_now, state, tallies,
-        until_waiting, worker_for,
+        find_now, job, jobs_in, no_runners, put, put_delayed, put_one_in_each_state, put_reserved,
+        reserve, reserve_all, reserve_now, state, tallies, until_waiting, worker_for,
     },
     stores::{Store, suite},
-    support::{AMPLE, HOLD, HOUR, MOMENT, NOTE, assert_error, counts, ids, linger, spawn_drain},
+    support::{AMPLE, HOLD, HOUR, MOMENT, NOTE, assert_error, ids, linger, spawn_drain},
 };
 
 suite! {
@@ -104,18 +105,15 @@ pub async fn a_held_call_does_not_hold_up_a_drain(store: Store) {
     tube.lookup(id).await.unwrap().unwrap();
 
     let drained = queue.drain(AMPLE).await.unwrap();
-    assert_eq!(drained.tube_jobs, Some(0));
-    if store.is_durable() {
-        assert_eq!(ids(&drained.cancelled), []);
-        tube.complete(id).await.unwrap();
-        ticket.wait().await.unwrap();
-    } else {
-        assert_eq!(ids(&drained.cancelled), [id]);
-        assert_error(ticket.wait().await, ErrorKind::Cancelled, &[]);
-        assert_not_held(&mut tube, id).await;
-    }
+    assert_eq!((drained.tube_jobs, ids(&drained.cancelled)), (Some(1), vec![]));
+    tube.fail(id, Duration::ZERO).await.unwrap();
+    linger().await;
+    assert_eq!(probe.notes(), [""; 0], "a call that came back started after the drain");
+    tube.lookup(id).await.unwrap().unwrap();
     drop(tube);
-    assert_eq!((counts(&queue).await, probe.notes()), ([0; 4], vec![]));
+    queue.resume();
+    ticket.wait().await.unwrap();
+    assert_eq!(probe.notes(), ["a"]);
 }
 
 pub async fn a_drain_that_is_dropped_leaves_a_held_call_with_its_holder(store: Store) {

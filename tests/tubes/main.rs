@@ -36,6 +36,7 @@ mod kicks;
 mod ordering;
 mod ownership;
 mod pauses;
+mod pressure;
 mod selection;
 mod timing;
 mod waking;

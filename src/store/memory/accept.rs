@@ -100,13 +100,26 @@ impl Locked<'_> {
         Err(Error::new(ErrorKind::Full, message))
     }
 
+    /// Counts `count` more jobs as pending, if there is room.
+    pub(super) fn take_room(&mut self, count: usize) -> Result<(), Error> {
+        let has_credit = count == 1 && self.store().inboxes.own().spend_credit();
+        if !has_credit {
+            self.make_room(count)?;
+        }
+        self.pending += count;
+        if !has_credit {
+            self.reopen();
+        }
+        Ok(())
+    }
+
     fn admit(&mut self, job: Job, place: Place, stamp: u64) -> JobId {
         let serial = self.store().inboxes.own().next_serial(stamp);
-        self.pending += 1;
+        (self.pending, self.is_asleep) = (self.pending + 1, false);
         match place {
             Place::Ready { rank } => {
+                self.afterwards.note_ready([&job]);
                 self.ready.push(Entry { rank, serial, job });
-                self.afterwards.ring_finders = true;
             }
             Place::Waiting { due } => self.waiting.push(Entry { rank: due, serial, job }),
         }

@@ -34,8 +34,7 @@ pub(crate) struct Desk<'a> {
 
 impl Memory {
     pub fn desk(&self) -> Desk<'_> {
-        let mut schedule = self.lock();
-        let now = self.clock.now();
+        let (now, mut schedule) = (self.clock.now(), self.lock());
         schedule.wake_put_jobs(now);
         Desk { schedule, now }
     }
@@ -118,8 +117,7 @@ impl<'a> Desk<'a> {
 
     pub fn put(mut self, tube: &Arc<str>, jobs: Vec<Put>) -> Result<Vec<JobId>, Error> {
         let (store, now) = (self.store(), self.now);
-        self.schedule.make_room(jobs.len())?;
-        self.schedule.pending += jobs.len();
+        self.schedule.take_room(jobs.len())?;
         let (stamp, mut ids, mut functions) = (store.clock.stamp(), Vec::new(), Vec::new());
         for Put { body, function, priority, delay, ttr } in jobs {
             let serial = store.inboxes.own().next_serial(stamp);
@@ -133,7 +131,6 @@ impl<'a> Desk<'a> {
                 functions.push(function);
             }
         }
-        self.schedule.reopen();
         drop(self);
         functions.iter().for_each(|name| store.lobby.ring(name.as_deref().unwrap_or(PLAIN), tube));
         Ok(ids)
@@ -149,7 +146,9 @@ impl<'a> Desk<'a> {
             Some(pause) => next_look = next_look.min(pause.end),
             None => {
                 best = best.into_iter().chain(line.jobs(Ready).first().copied()).min();
-                let ends = [Waiting, Running].into_iter().filter_map(|s| line.jobs(s).first());
+                // What is due and not ready is held by a drain, whose end rings.
+                let first_end = |state| line.jobs(state).range((self.now + 1, 0)..).next();
+                let ends = [Waiting, Running].into_iter().filter_map(first_end);
                 next_look = ends.fold(next_look, |soonest, &(end, _)| soonest.min(end));
             }
         };
@@ -161,8 +160,7 @@ impl<'a> Desk<'a> {
                 names.iter().flat_map(|function| catalog.lines_of(function)).for_each(consider);
             }
         }
-        // A drain holds calls that are due, which must not make a waiter spin.
-        let left = Duration::from_nanos(next_look.saturating_sub(self.now).max(1));
+        let left = Duration::from_nanos(next_look.saturating_sub(self.now));
         match best {
             Some((_, serial)) => Ok(self.reserve(serial)?.ok_or(Some(left))),
             None => Ok(Err((next_look < u64::MAX).then_some(left))),
@@ -171,11 +169,14 @@ impl<'a> Desk<'a> {
 
     pub fn take(mut self, id: JobId, reach: &Reach) -> Result<Option<Taken>, Error> {
         let from = Verb::Reserve.step().from;
-        if !self.find(id, reach).is_some_and(|(card, _)| from.contains(&card.state)) {
+        let found = self.find(id, reach).filter(|(card, _)| from.contains(&card.state));
+        let Some((function, tube)) =
+            found.map(|(_, line)| (line.function.clone(), line.tube.clone()))
+        else {
             return Ok(None);
-        }
+        };
         let store = self.store();
-        self.reserve(id.serial).inspect(|_| store.lobby.ring_all())
+        self.reserve(id.serial).inspect(|_| store.lobby.ring(&function, &tube))
     }
 
     fn reserve(mut self, serial: u64) -> Result<Option<Taken>, Error> {

@@ -85,6 +85,7 @@ impl Memory {
     /// Makes ready what is due, and holds every other wait. With `closes` there is no way back.
     pub fn begin_drain(&self, closes: bool) -> Draining<'_> {
         let mut schedule = self.lock();
+        schedule.is_asleep = false;
         schedule.catch_up();
         self.gate.enter();
         schedule.dispatch();
@@ -94,6 +95,13 @@ impl Memory {
         self.withdraw(|_| true);
         self.gate.announce();
         Draining { store: self, closes }
+    }
+
+    /// Lets calls start that have come back from tubes since a drain.
+    pub fn resume(&self) {
+        let mut schedule = self.lock();
+        schedule.is_asleep = false;
+        schedule.dispatch();
     }
 
     /// A timer on the caller's runtime, which may outlive the queue's, or else on the queue's.
@@ -259,8 +267,15 @@ impl Locked<'_> {
         let mut calls = self.waiting.take();
         calls.sort_by_key(|entry| entry.serial);
         self.pending -= calls.len();
+        let held_calls = self.catalog.call_timers.len() as u64;
+        self.is_asleep = held_calls > 0;
         self.reopen();
         let running = self.slots.running().cloned().collect();
-        Cut { calls, running, unstarted: self.ready_count(), tube_jobs: self.catalog.put_count }
+        Cut {
+            calls,
+            running,
+            unstarted: self.ready_count(),
+            tube_jobs: self.catalog.put_count + held_calls,
+        }
     }
 }

@@ -63,16 +63,21 @@ impl Locked<'_> {
         }
     }
 
-    /// For a drain, which takes calls from the lines.
+    /// For a drain, which takes calls from the lines. While the store is open, a call that a tube
+    /// has reserved stays with it.
     pub(super) fn unfile_calls(&mut self) {
-        let serials: Vec<_> = self.catalog.unburied_calls().collect();
+        let is_held = |serial| {
+            self.catalog.get(serial).is_some_and(|(card, _)| card.state == JobState::Running)
+        };
+        let moves = |&serial: &u64| self.closed.is_some() || !is_held(serial);
+        let serials: Vec<_> = self.catalog.unburied_calls().filter(moves).collect();
         serials.into_iter().for_each(|serial| self.unfile(serial));
     }
 
     /// Puts the best filed call that could start in line, if it goes before those that are there.
     #[inline(never)]
     pub(super) fn unfile_best(&mut self) {
-        if !self.slots.has_room() {
+        if !self.slots.has_room() || self.is_asleep {
             return;
         }
         let schedule = &mut **self;
@@ -88,6 +93,11 @@ impl Locked<'_> {
         }
     }
 
+    pub(super) fn note_if_findable(&mut self, serial: u64) {
+        let (schedule, afterwards) = self.parts();
+        afterwards.note_ready(schedule.catalog.get(serial).and_then(|(card, _)| card.call()));
+    }
+
     /// Makes ready the filed calls that are due, and says if there were any.
     pub(super) fn wake_filed_calls(&mut self, now: u64) -> bool {
         let mut has_woken = false;
@@ -95,6 +105,7 @@ impl Locked<'_> {
             && due <= now
         {
             self.catalog.make_due(serial);
+            self.note_if_findable(serial);
             if self.catalog.get(serial).is_some_and(|(_, line)| &*line.function == ONE_OFF) {
                 self.unfile(serial);
             }

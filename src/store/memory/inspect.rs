@@ -67,8 +67,9 @@ impl Memory {
         if !card.is_some_and(|(card, _)| card.state == JobState::Buried && card.call().is_some()) {
             return Err(not_buried(id));
         }
+        schedule.is_asleep &= verb != Verb::Kick;
+        schedule.note_if_findable(id.serial);
         let aftermath = schedule.take_step(id.serial, verb.step(), self.clock.now())?;
-        schedule.afterwards.ring_finders = true;
         drop(schedule);
         aftermath.finish(self);
         Ok(())

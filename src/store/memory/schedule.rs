@@ -25,7 +25,7 @@ use super::{
     waiting::Waiting,
     watcher::Duty,
 };
-use crate::contain::lock;
+use crate::{contain::lock, registry::Job};
 
 /// Tells runners apart.
 pub(super) type RunnerId = u64;
@@ -60,6 +60,8 @@ pub(super) struct Schedule {
     /// The timer has been spawned or woken, and has yet to look.
     pub timer_is_called: bool,
 
+    /// A drain has left calls with tubes. If they come back, they wait until the program asks again.
+    pub is_asleep: bool,
     /// Nothing more starts.
     pub is_halted: bool,
     /// Nothing more is accepted.
@@ -88,6 +90,7 @@ impl Schedule {
             is_nudged: false,
             timer: None,
             timer_is_called: false,
+            is_asleep: false,
             is_halted: false,
             closed: None,
             ring_below_rank: u64::MAX,
@@ -133,9 +136,23 @@ pub(super) struct Afterwards<'a> {
     pub wake_timer: bool,
     pub ask_watcher: Option<Duty>,
     pub may_be_quiet: bool,
-    pub ring_finders: bool,
+    /// Functions with newly ready calls, for tubes that wait to find one.
+    pub findable: Vec<&'static str>,
     /// This thread woke a task just before it took the lock.
     pub has_woken: bool,
+}
+
+impl Afterwards<'_> {
+    #[inline]
+    pub fn note_ready<'j>(&mut self, jobs: impl IntoIterator<Item = &'j Job>) {
+        if self.store.lobby.has_finders() {
+            for name in jobs.into_iter().map(|job| job.spec().name) {
+                if self.findable.last() != Some(&name) {
+                    self.findable.push(name);
+                }
+            }
+        }
+    }
 }
 
 impl Drop for Afterwards<'_> {
@@ -160,8 +177,8 @@ impl Drop for Afterwards<'_> {
         if self.may_be_quiet {
             store.quiet.notify_waiters();
         }
-        if self.ring_finders {
-            store.lobby.ring_finders();
+        for function in &self.findable {
+            store.lobby.ring(function, "");
         }
     }
 }
@@ -177,7 +194,7 @@ impl Memory {
             wake_timer: false,
             ask_watcher: None,
             may_be_quiet: false,
-            ring_finders: false,
+            findable: Vec::new(),
             has_woken: false,
         };
         Locked { schedule: lock(&self.schedule.0), afterwards }
@@ -212,6 +229,11 @@ impl<'a> Locked<'a> {
         self.afterwards.has_woken || !self.afterwards.freed.woken.is_empty()
     }
 
+    #[inline]
+    pub fn parts(&mut self) -> (&mut Schedule, &mut Afterwards<'a>) {
+        (&mut self.schedule, &mut self.afterwards)
+    }
+
     /// Takes in what the inboxes hold, and renews their credits.
     pub fn collect(&mut self) {
         self.collect_granting(self.closed.is_none());
@@ -224,8 +246,8 @@ impl<'a> Locked<'a> {
         let best_ready = schedule.ready.first().map_or(u64::MAX, |entry| entry.rank);
         let first_due = schedule.first_due().unwrap_or(u64::MAX);
         // A lead that nobody watches may have blocked its thread.
-        let is_attended =
-            schedule.is_watched || !store.watcher.is_on() || !schedule.slots.has_room();
+        let can_wait = !store.watcher.is_on() || !schedule.slots.has_room();
+        let is_attended = schedule.is_watched || (can_wait && !store.lobby.has_finders());
         store.inboxes.collect(&mut schedule.batch, |batch, found| {
             schedule.last_haul = batch.ready.len();
             schedule.pending += batch.ready.len() + batch.waiting.len();
@@ -242,7 +264,8 @@ impl<'a> Locked<'a> {
                 ring_until_due: found.earliest_due.min(first_due),
             }
         });
-        self.afterwards.ring_finders |= !schedule.batch.ready.is_empty();
+        schedule.is_asleep &= schedule.batch.ready.is_empty() && schedule.batch.waiting.is_empty();
+        self.afterwards.note_ready(schedule.batch.ready.iter().map(|entry| &entry.job));
         schedule.ready.append(&mut schedule.batch.ready);
         if !schedule.batch.waiting.is_empty() {
             schedule.batch.waiting.drain(..).for_each(|entry| schedule.waiting.push(entry));
@@ -264,10 +287,10 @@ impl<'a> Locked<'a> {
             schedule.batch.ready.push(entry);
         });
         let has_woken = !schedule.batch.ready.is_empty();
+        self.afterwards.note_ready(schedule.batch.ready.iter().map(|entry| &entry.job));
         schedule.ready.append(&mut schedule.batch.ready);
         if self.wake_filed_calls(now) || has_woken {
             self.batch.ready.shrink_to(16 * 1024);
-            self.afterwards.ring_finders = true;
             // The inboxes' terms name a due time that has just passed.
             self.collect();
         }

@@ -7,21 +7,29 @@
 use std::{
     collections::{BTreeMap, HashMap, HashSet, VecDeque},
     sync::Arc,
+    time::Duration,
 };
 
 use tokio::sync::mpsc;
 
-use super::{Answer, Order, Puts, Recipient, Request, lookout::Lookout};
+use super::{Answer, Order, Parcel, Puts, Recipient, Request, lookout::Lookout};
 use crate::{
     error::{Error, ErrorKind},
-    job::hand::{PLAIN, Verb, Want},
+    job::{
+        DEFAULT_PRIORITY,
+        hand::{PLAIN, Verb, Want},
+        names::DEFAULT_TUBE,
+    },
+    registry,
     store::{
         lobby::Lobby,
         sql::{
             calls::Notices,
+            database::RETRY_PAUSE,
             verbs::{
+                PUT, UNSET_PRIORITY, UNSET_TUBE,
                 by_hand::Moved,
-                claim::LINES_A_STATEMENT,
+                claim::{LINES_A_STATEMENT, Line},
                 reserve::{Offer, Source},
             },
             worker::Worker,
@@ -38,16 +46,34 @@ pub(super) struct Clerk {
     lobby: Arc<Lobby>,
     lookout: Lookout,
     notices: Notices,
+    /// Jobs whose reserves were dropped during this round. A loop with a timeout shorter than a
+    /// round would starve, if the next round's reserves could not have them.
+    unclaimed: Vec<(Want, Parcel)>,
+    /// What the last claim wanted, if every recipient got a job.
+    plentiful: Option<Want>,
 }
 
 impl Clerk {
     pub fn new(worker: &Arc<Worker>, lobby: &Arc<Lobby>, lookout: Lookout) -> Self {
-        Self { worker: worker.clone(), lobby: lobby.clone(), lookout, notices: Notices::default() }
+        Self {
+            worker: worker.clone(),
+            lobby: lobby.clone(),
+            lookout,
+            notices: Notices::default(),
+            unclaimed: Vec::new(),
+            plentiful: None,
+        }
     }
 
     pub async fn run(mut self, mut requests: mpsc::UnboundedReceiver<Request>) {
         let mut round = Vec::new();
-        while requests.recv_many(&mut round, MOST_A_ROUND).await > 0 {
+        loop {
+            if self.unclaimed.is_empty() || !requests.is_empty() {
+                let count = requests.recv_many(&mut round, MOST_A_ROUND).await;
+                if count == 0 {
+                    return;
+                }
+            }
             let is_shared = round.len() > 1;
             let (mut puts, mut orders, mut flushes) = (Vec::new(), Vec::new(), Vec::new());
             let mut claims = BTreeMap::<_, VecDeque<_>>::new();
@@ -59,16 +85,41 @@ impl Clerk {
                     Request::Flush(reply) => flushes.push(reply),
                 }
             }
+            self.pass_on_unclaimed(&mut claims, &mut orders);
             self.put(puts).await;
             self.take_steps(orders).await;
             for (want, recipients) in claims {
                 self.claim(&want, recipients).await;
+            }
+            if !flushes.is_empty() && !self.unclaimed.is_empty() {
+                let mut orders = Vec::new();
+                self.pass_on_unclaimed(&mut BTreeMap::new(), &mut orders);
+                self.take_steps(orders).await;
             }
             flushes.into_iter().for_each(|reply| drop(reply.send(Ok(()))));
             if is_shared {
                 // Lets the clients that were just answered join the next round.
                 tokio::task::yield_now().await;
             }
+        }
+    }
+
+    /// To those who want the same, or else back.
+    fn pass_on_unclaimed(
+        &mut self,
+        claims: &mut BTreeMap<Want, VecDeque<Recipient>>,
+        orders: &mut Vec<Order>,
+    ) {
+        for (want, mut parcel) in self.unclaimed.drain(..) {
+            while parcel.taken.is_some()
+                && let Some(next) = claims.get_mut(&want).and_then(VecDeque::pop_front)
+            {
+                let refused = next.deliver(Ok(parcel.taken.take()));
+                parcel.taken = refused.and_then(|mut refused| refused.taken.take());
+            }
+            orders.extend(
+                parcel.taken.take().map(|taken| Order::let_go(taken.job.id.serial, taken.token)),
+            );
         }
     }
 
@@ -148,6 +199,10 @@ impl Clerk {
 
     async fn claim(&mut self, want: &Want, mut recipients: VecDeque<Recipient>) {
         let outcome = self.serve(want, &mut recipients).await;
+        if outcome.is_err() {
+            self.lookout.expect(Some(RETRY_PAUSE));
+        }
+        self.plentiful = recipients.is_empty().then(|| want.clone());
         for recipient in recipients {
             recipient.deliver(outcome.as_ref().map(|()| None).map_err(Error::duplicate));
         }
@@ -156,39 +211,86 @@ impl Clerk {
     /// Delivers jobs until there are no more, or no more recipients.
     async fn serve(&mut self, want: &Want, waiting: &mut VecDeque<Recipient>) -> Result<(), Error> {
         let database = self.worker.database.clone();
+        waiting.retain(|recipient| !recipient.reply.is_closed());
+        if let Some(source) =
+            self.plentiful.as_ref().filter(|last| *last == want).and_then(only_source)
+            && !waiting.is_empty()
+        {
+            self.reserve(want, &[(&source, waiting.len().min(MOST_A_STATEMENT))], true, waiting)
+                .await?;
+        }
         // Sources whose jobs are all being taken by others.
-        let mut spent = Vec::new();
-        loop {
-            waiting.retain(|recipient| !recipient.reply.is_closed());
-            if waiting.is_empty() {
-                return Ok(());
-            }
+        let (mut spent, mut has_adopted) = (Vec::new(), false);
+        while !waiting.is_empty() {
             let wanted = waiting.len().min(MOST_A_STATEMENT);
             let mut offer = database.offer(&database.tubes, &[want], wanted).await?;
+            if offer.is_behind {
+                let (ahead, behind): (_, VecDeque<_>) =
+                    waiting.drain(..).partition(|one| one.has_caught_up);
+                behind.into_iter().for_each(Recipient::send_to_catch_up);
+                *waiting = ahead;
+            }
+            if !has_adopted && self.adopt(&offer).await? {
+                has_adopted = true;
+                continue;
+            }
             offer.sources.retain(|(source, _)| !spent.contains(source));
-            let (shares, offered) = share_out(&offer, wanted);
+            let (shares, offered) = share_out(&offer, wanted.min(waiting.len()));
             if shares.is_empty() {
                 self.lookout.expect(offer.next_change);
-                return Ok(());
+                break;
             }
-            let mut moved = database.reserve(&shares, self.new_token()).await?;
-            if moved.is_empty() {
+            let count = self.reserve(want, &shares, false, waiting).await?;
+            if count == 0 {
                 spent.extend(shares.into_iter().map(|(source, _)| source.clone()));
-            }
-            let is_all = moved.len() == offered && offered < wanted;
-            moved.sort_by_key(|job| (job.taken.as_ref().map(|taken| taken.job.priority), job.id));
-            for (job, recipient) in
-                moved.into_iter().zip(std::iter::from_fn(|| waiting.pop_front()))
-            {
-                recipient.deliver(Ok(job.taken));
-            }
-            if is_all {
+            } else if count == offered && offered < wanted {
                 // What was just reserved may lapse, and the lookout has yet to learn when.
-                self.lookout.expect(Some(std::time::Duration::ZERO));
-                return Ok(());
+                self.lookout.expect(Some(Duration::ZERO));
+                break;
             }
         }
+        Ok(())
     }
+
+    /// Gives how many jobs it got.
+    async fn reserve(
+        &mut self,
+        want: &Want,
+        shares: &[(&Source, usize)],
+        is_blind: bool,
+        waiting: &mut VecDeque<Recipient>,
+    ) -> Result<usize, Error> {
+        let moved = self.worker.database.reserve(shares, self.new_token(), is_blind).await?;
+        let mut jobs: Vec<_> = moved.into_iter().filter_map(|job| job.taken).collect();
+        jobs.sort_by_key(|taken| (taken.job.priority, taken.job.id));
+        let count = jobs.len();
+        for (taken, recipient) in jobs.into_iter().zip(waiting.drain(..count)) {
+            self.unclaimed
+                .extend(recipient.deliver(Ok(Some(taken))).map(|parcel| (want.clone(), parcel)));
+        }
+        Ok(count)
+    }
+
+    /// A tube that takes a function's calls is their worker, so it sets the options that their
+    /// producer left open. Gives whether there were any.
+    async fn adopt(&self, offer: &Offer) -> Result<bool, Error> {
+        let mut count = 0;
+        for ((_, line), places) in &offer.sources {
+            if line.tube == UNSET_TUBE || places[0].0 == UNSET_PRIORITY {
+                let spec = registry::functions()?.get(line.function.as_str());
+                let own = spec
+                    .map_or((DEFAULT_TUBE, DEFAULT_PRIORITY), |spec| (spec.tube, spec.priority));
+                count += self.worker.database.adopt(line, own).await?;
+            }
+        }
+        Ok(count > 0)
+    }
+}
+
+fn only_source(want: &Want) -> Option<Source> {
+    let Want::Tubes(names) = want else { return None };
+    let tube = names.first().filter(|_| names.len() == 1)?;
+    Some((PUT, Line { function: PLAIN.to_owned(), tube: tube.to_string() }))
 }
 
 /// How many of the best `wanted` jobs each source has, and how many jobs there are in all.
@@ -216,7 +318,7 @@ fn answer(orders: Vec<Order>, moved: Result<Vec<Moved>, Error>) {
         match answer {
             Answer::Unwanted => {}
             Answer::IsDone(reply) => _ = reply.send(own.map(|own| own.is_some())),
-            Answer::Job(recipient) => recipient.deliver(own.map(Option::flatten)),
+            Answer::Job(recipient) => drop(recipient.deliver(own.map(Option::flatten))),
         }
     }
 }

@@ -62,10 +62,10 @@ enum Answer {
 }
 
 impl Order {
-    fn let_go(serial: u64, token: i64) -> Request {
+    fn let_go(serial: u64, token: i64) -> Self {
         let (id, token) = (serial.cast_signed(), Some(token));
         let (verb, reach, answer) = (Verb::LetGo, Reach::Plain, Answer::Unwanted);
-        Request::Order(Self { id, token, verb, reach, answer })
+        Self { id, token, verb, reach, answer }
     }
 }
 
@@ -73,23 +73,33 @@ impl Order {
 struct Recipient {
     reply: Reply<Parcel>,
     returns: mpsc::UnboundedSender<Request>,
+    /// It has just made ready all that was due for it.
+    has_caught_up: bool,
 }
 
 impl Recipient {
-    fn deliver(self, taken: Result<Option<Taken>, Error>) {
-        let _ = self.reply.send(taken.map(|taken| Parcel { taken, returns: self.returns }));
+    /// Gives the parcel back if its client has left.
+    fn deliver(self, taken: Result<Option<Taken>, Error>) -> Option<Parcel> {
+        let parcel = |taken| Parcel { taken, is_behind: false, returns: self.returns };
+        self.reply.send(taken.map(parcel)).err()?.ok()
+    }
+
+    fn send_to_catch_up(self) {
+        let _ = self.reply.send(Ok(Parcel { taken: None, is_behind: true, returns: self.returns }));
     }
 }
 
 struct Parcel {
     taken: Option<Taken>,
+    /// So many jobs are due that making them ready would hold up other clients' commands.
+    is_behind: bool,
     returns: mpsc::UnboundedSender<Request>,
 }
 
 impl Drop for Parcel {
     fn drop(&mut self) {
         if let Some(Taken { job, token, .. }) = self.taken.take() {
-            let _ = self.returns.send(Order::let_go(job.id.serial, token));
+            let _ = self.returns.send(Request::Order(Order::let_go(job.id.serial, token)));
         }
     }
 }
@@ -117,10 +127,11 @@ impl Desk {
 
     async fn receive(
         &self,
+        has_caught_up: bool,
         request: impl FnOnce(Recipient) -> Request,
-    ) -> Result<Option<Taken>, Error> {
+    ) -> Result<Parcel, Error> {
         let returns = self.clerk.clone();
-        Ok(self.ask(|reply| request(Recipient { reply, returns })).await?.taken.take())
+        self.ask(|reply| request(Recipient { reply, returns, has_caught_up })).await
     }
 
     /// Resolves once every command so far is done.
@@ -129,11 +140,9 @@ impl Desk {
     }
 
     /// Also makes ready what is due, for a command that goes by the stored states.
-    async fn catch_up(&self, reach: &Reach) -> Result<(), Error> {
+    async fn catch_up(&self, tube: &str) -> Result<(), Error> {
         self.flush().await?;
-        let has_calls = matches!(reach, Reach::PutOr(names) if !names.is_empty());
-        let nothing = if has_calls { Want::Functions } else { Want::Tubes }(Arc::default());
-        self.database.offer(&self.database.reads, &[&nothing], 0).await.map(drop)
+        self.database.catch_up(&Want::Tubes(Arc::new([tube.into()].into()))).await
     }
 
     pub async fn put(&self, tube: &Arc<str>, jobs: Vec<Put>) -> Result<Vec<JobId>, Error> {
@@ -152,15 +161,21 @@ impl Desk {
 
     /// A client that gets no job need not look again until it is rung.
     pub async fn claim(&self, want: &Want) -> Result<Result<Taken, Option<Duration>>, Error> {
-        Ok(self.receive(|recipient| Request::Claim(want.clone(), recipient)).await?.ok_or(None))
+        let claim = |recipient| Request::Claim(want.clone(), recipient);
+        let mut parcel = self.receive(false, claim).await?;
+        if parcel.is_behind {
+            self.database.catch_up_with(want).await?;
+            parcel = self.receive(true, claim).await?;
+        }
+        Ok(parcel.taken.take().ok_or(None))
     }
 
     pub async fn take(&self, id: JobId, reach: &Reach) -> Result<Option<Taken>, Error> {
         if id.origin != self.database.origin {
             return Ok(None);
         }
-        self.receive(|recipient| order(id, None, Verb::Reserve, reach, Answer::Job(recipient)))
-            .await
+        let take = |recipient| order(id, None, Verb::Reserve, reach, Answer::Job(recipient));
+        Ok(self.receive(false, take).await?.taken.take())
     }
 
     /// Gives whether the job was there, and the step allowed.
@@ -180,17 +195,19 @@ impl Desk {
     /// Takes serials with their tokens.
     pub fn let_go(&self, holds: Vec<(u64, i64)>) {
         for (serial, token) in holds {
-            let _ = self.clerk.send(Order::let_go(serial, token));
+            let _ = self.clerk.send(Request::Order(Order::let_go(serial, token)));
         }
     }
 
     pub async fn kick(&self, tube: &str, bound: u64) -> Result<u64, Error> {
-        self.catch_up(&Reach::Plain).await?;
+        self.catch_up(tube).await?;
+        // A job that is buried again between two batches is not kicked again.
+        let began = if bound > BATCH as u64 { self.database.now().await? + 1000 } else { i64::MAX };
         let mut kicked = 0;
-        for state in [BURIED, WAITING] {
+        for (state, until) in [(BURIED, began), (WAITING, i64::MAX)] {
             while kicked < bound {
                 let most = (bound - kicked).min(BATCH as u64) as usize;
-                let count = self.database.kick_plain(tube, state, most).await?;
+                let count = self.database.kick_plain(tube, state, until, most).await?;
                 kicked += count as u64;
                 self.lobby.ring(PLAIN, tube);
                 if count < most {
@@ -217,7 +234,7 @@ impl Desk {
     }
 
     pub async fn peek_first(&self, tube: &str, state: JobState) -> Result<Option<TubeJob>, Error> {
-        self.catch_up(&Reach::Plain).await?;
+        self.catch_up(tube).await?;
         self.database.peek_first(tube, state).await
     }
 
@@ -225,13 +242,13 @@ impl Desk {
         if id.origin != self.database.origin {
             return Ok(None);
         }
-        self.catch_up(reach).await?;
+        self.flush().await?;
         self.database.job_stats(id, reach).await
     }
 
     /// Without the counts of clients.
     pub async fn tube_stats(&self, tube: &str) -> Result<TubeStats, Error> {
-        self.catch_up(&Reach::Plain).await?;
+        self.catch_up(tube).await?;
         self.database.tube_stats(tube).await
     }
 

@@ -102,7 +102,16 @@ impl Database {
             ("lease", Column::ints(jobs.iter().map(|job| job.1))),
         ]);
         let (joined, lock) = (self.dialect.join_by_id(&batch, table), self.dialect.lock());
-        let allowed = format!("{joined} WHERE {} {lock}", self.allows(&mut script, step, reach));
+        let allowed = format!("{joined} WHERE {}", self.allows(&mut script, step, reach));
+        // For one job the count of rows says enough, which spares MySQL a transaction.
+        if let ([(id, _)], Verb::Delete, Dialect::MySql) = (jobs, verb, self.dialect) {
+            script.push(format!("DELETE job FROM {allowed}"));
+            let moved = Moved { id: *id, line: Line::default(), is_call: false, taken: None };
+            return Ok(Vec::from_iter(
+                (self.tubes.run(&script).await?.changed() > 0).then_some(moved),
+            ));
+        }
+        let allowed = format!("{allowed} {lock}");
         let columns = columns_for(verb);
         let change = |script: &mut Script<'_>| match step.to.filter(|_| step.keeps()) {
             Some(_) => format!("UPDATE {table} SET {}", self.changes(script, verb, token)),
@@ -208,13 +217,21 @@ impl Database {
         Ok(Moved { id, line, is_call, taken })
     }
 
-    /// Makes ready up to `most` of a tube's plain jobs that are buried, or else delayed.
-    pub async fn kick_plain(&self, tube: &str, state: i64, most: usize) -> Result<usize, Error> {
+    /// Makes ready up to `most` of a tube's plain jobs in this state, whose `due_at` is before `until`.
+    pub async fn kick_plain(
+        &self,
+        tube: &str,
+        state: i64,
+        until: i64,
+        most: usize,
+    ) -> Result<usize, Error> {
         let mut script = self.script();
         let (key, lock) = (self.dialect.row_key(), self.dialect.skip_locked());
         let (jobs, most) = (self.plain_in(&mut script, tube), script.limit(most));
+        let until = script.int(until);
         let picker = format!(
-            "SELECT {key} FROM {jobs} AND state = {state} ORDER BY due_at, id LIMIT {most} {lock}"
+            "SELECT {key} FROM {jobs} AND state = {state} AND due_at < {until} \
+             ORDER BY due_at, id LIMIT {most} {lock}"
         );
         let change = |script: &mut Script<'_>, jobs: &str| {
             format!("UPDATE {jobs} SET {}", self.changes(script, Verb::Kick, 0))

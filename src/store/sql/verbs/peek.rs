@@ -1,9 +1,7 @@
 //! What tubes read of jobs and of each other.
 
-use std::time::Duration;
-
 use super::{
-    BURIED, CALL, PUT, READY, RUNNING, WAITING,
+    BURIED, CALL, PUT, READY, RUNNING, UNSET_TUBE, WAITING,
     by_hand::{column_of, within},
     claim::Line,
     duration, state_of,
@@ -13,6 +11,7 @@ use crate::{
     job::{
         DEFAULT_PRIORITY, DEFAULT_TTR, JobId, JobState, JobStats, TubeJob, TubeStats, URGENT_BELOW,
         hand::{Counter, PLAIN, Reach},
+        names::DEFAULT_TUBE,
     },
     store::sql::{database::Database, driver::Row, script::Script},
 };
@@ -75,26 +74,31 @@ impl Database {
         use Counter::{Buries, Kicks, Releases, Reserves, Timeouts};
         let counters = [Reserves, Timeouts, Releases, Buries, Kicks].map(column_of).join(", ");
         let (now, lag) = (self.dialect.now(), self.dialect.clock_step());
-        // A time is stored with the clock's lag added, and may have been read from a finer clock.
         let columns = format!(
             "tube, func, state, priority, {now} - created_at, delay, ttr, \
-             due_at - {now} - 2 * {lag}, {counters}"
+             due_at - {now}, {counters}, lease"
         );
         self.first_row(&self.select_one(&columns, id, reach), |row| {
             let count = |column| row.int(column).map(i64::cast_unsigned);
-            let is_timed = matches!(row.int(2)?, WAITING | RUNNING);
+            let (stored, left) = (row.int(2)?, row.int(7)?);
+            let has_lapsed = row.int(13)? < 0 && left <= 0;
+            let state = if has_lapsed || (stored == WAITING && left <= 0) { READY } else { stored };
+            // A time is stored with the clock's lag added, and may have been read from a finer clock.
+            let left = if matches!(state, WAITING | RUNNING) { left - 2 * lag } else { 0 };
             Ok(JobStats {
                 id,
-                tube: row.text(0)?,
+                tube: Some(row.text(0)?)
+                    .filter(|tube| tube != UNSET_TUBE)
+                    .unwrap_or(DEFAULT_TUBE.into()),
                 function: Some(row.text(1)?).filter(|name| name != PLAIN),
-                state: state_of(row.int(2)?),
+                state: state_of(state),
                 priority: row.int(3)?.try_into().unwrap_or(DEFAULT_PRIORITY),
                 age: duration(row.int(4)?),
                 delay: duration(row.int(5)?),
                 ttr: row.maybe_int(6)?.map_or(DEFAULT_TTR, duration),
-                time_left: if is_timed { duration(row.int(7)?) } else { Duration::ZERO },
+                time_left: duration(left),
                 reserves: count(8)?,
-                timeouts: count(9)?,
+                timeouts: count(9)? + u64::from(has_lapsed),
                 releases: count(10)?,
                 buries: count(11)?,
                 kicks: count(12)?,
@@ -133,8 +137,14 @@ impl Database {
         Ok(stats)
     }
 
-    fn live_pauses(&self) -> String {
+    pub(super) fn live_pauses(&self) -> String {
         format!("{} WHERE ends_at > {}", self.pauses, self.dialect.now())
+    }
+
+    pub async fn now(&self) -> Result<i64, Error> {
+        let mut script = self.script();
+        script.push(format!("SELECT {}", self.dialect.now()));
+        Ok(self.first_row(&script, |row| row.int(0)).await?.unwrap_or_default())
     }
 
     /// The first tube with plain jobs whose name is not before `start`.
@@ -151,11 +161,13 @@ impl Database {
         self.read(&self.reads.run(&script).await?, |row| row.text(0))
     }
 
-    /// How many unfinished jobs were put by hand.
+    /// How many unfinished jobs were put by hand, or are calls that a tube has reserved.
     pub async fn count_put(&self) -> Result<u64, Error> {
         let mut script = self.script();
         let timed = [WAITING, RUNNING, BURIED].map(|state| self.timed(PUT, state));
-        let sets = timed.into_iter().chain([self.ready(PUT)]);
+        let sets = timed
+            .into_iter()
+            .chain([self.ready(PUT), self.timed(CALL, RUNNING) + " AND lease < 0"]);
         let counts: Vec<_> = sets.map(|jobs| format!("(SELECT COUNT(*) FROM {jobs})")).collect();
         script.push(format!("SELECT {}", counts.join(" + ")));
         Ok(self.first_row(&script, |row| row.int(0)).await?.unwrap_or_default().cast_unsigned())

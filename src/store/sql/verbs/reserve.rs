@@ -33,6 +33,8 @@ pub(in crate::store::sql) struct Offer {
     pub next_change: Option<Duration>,
     /// Those of [`TIMED`] that have jobs which are due.
     due: BTreeSet<usize>,
+    /// More jobs were due than one batch could make ready, so better ones may be missing.
+    pub is_behind: bool,
 }
 
 impl Offer {
@@ -43,16 +45,47 @@ impl Offer {
 }
 
 impl Database {
-    /// What `wants` could have, up to `depth` jobs of each source. It first makes ready what is due.
+    /// What `wants` could have, up to `depth` jobs of each source. It first makes ready a batch of
+    /// what is due.
     pub async fn offer(&self, link: &Link, wants: &[&Want], depth: usize) -> Result<Offer, Error> {
         let offer = self.look(link, wants, depth).await?;
         if offer.due.is_empty() {
             return Ok(offer);
         }
+        let mut most = 0;
         for index in offer.due {
-            while self.make_due(TIMED[index]).await? == BATCH {}
+            most = most.max(self.make_due(TIMED[index], None).await?);
         }
-        self.look(link, wants, depth).await
+        let mut offer = self.look(link, wants, depth).await?;
+        // What another transaction has locked is left to the next poll.
+        offer.next_change.take_if(|left| left.is_zero() && most == 0);
+        Ok(Offer { is_behind: most == BATCH, ..offer })
+    }
+
+    /// Makes ready all due jobs that `want` could have, however many.
+    pub async fn catch_up_with(&self, want: &Want) -> Result<(), Error> {
+        let (tubes, timed) = match want {
+            Want::Tubes(names) => (names.iter().map(|name| Some(&**name)).collect(), &TIMED[..2]),
+            Want::Functions(_) => (vec![None], &TIMED[..]),
+        };
+        for tube in tubes {
+            for &timed in timed {
+                while self.make_due(timed, tube).await? == BATCH {}
+            }
+        }
+        Ok(())
+    }
+
+    /// [`catch_up_with`](Self::catch_up_with), which writes only if some job is due.
+    pub async fn catch_up(&self, want: &Want) -> Result<(), Error> {
+        let nothing = match want {
+            Want::Tubes(_) => Want::Tubes(Default::default()),
+            Want::Functions(_) => Want::Functions(Default::default()),
+        };
+        if self.offer(&self.reads, &[&nothing], 0).await?.is_behind {
+            self.catch_up_with(want).await?;
+        }
+        Ok(())
     }
 
     /// A runner's lease is left to the sweep, which gives it some grace.
@@ -61,9 +94,13 @@ impl Database {
         self.timed(kind, state) + by_hand
     }
 
-    async fn make_due(&self, timed: (i64, i64)) -> Result<usize, Error> {
+    /// A batch of the jobs of a kind and state, or of those that are plain and in `tube`.
+    async fn make_due(&self, timed: (i64, i64), tube: Option<&str>) -> Result<usize, Error> {
         let (mut script, now) = (self.script(), self.dialect.now());
-        let jobs = self.timed_for_tubes(timed);
+        let jobs = match tube {
+            Some(tube) => format!("{} AND state = {}", self.plain_in(&mut script, tube), timed.1),
+            None => self.timed_for_tubes(timed),
+        };
         let picker = self.pick(&format!("{jobs} AND due_at <= {now} ORDER BY due_at"));
         let change = format!("SET state = {READY}{}", if timed.1 == RUNNING { LOST } else { "" });
         script.change_picked(&self.jobs, picker, |_, jobs| format!("UPDATE {jobs} {change}"), None);
@@ -137,15 +174,23 @@ impl Database {
     }
 
     /// Reserves so many jobs of each source, or those behind any that another client is taking.
+    ///
+    /// With `is_blind` no look came first, so it takes none if one would have found a pause or a job
+    /// that is due.
     pub async fn reserve(
         &self,
         from: &[(&Source, usize)],
         token: i64,
+        is_blind: bool,
     ) -> Result<Vec<Moved>, Error> {
         let mut script = self.script();
         let (key, lock) = (self.dialect.row_key(), self.dialect.skip_locked());
         let selects = from.iter().map(|((kind, line), count)| {
-            let (jobs, count) = (self.in_line(&mut script, *kind, line), script.limit(*count));
+            let mut jobs = self.in_line(&mut script, *kind, line);
+            if is_blind {
+                jobs += &self.unless_unsettled(&mut script, &line.tube);
+            }
+            let count = script.limit(*count);
             format!("SELECT {key} FROM {jobs} ORDER BY priority, id LIMIT {count} {lock}")
         });
         let picker = union(selects, false);
@@ -155,6 +200,18 @@ impl Database {
         let columns = columns_for(Verb::Reserve).join(", ");
         script.change_picked(&self.jobs, picker, change, Some(&columns));
         self.read(&self.tubes.run(&script).await?, |row| self.moved(row, Some(token)))
+    }
+
+    fn unless_unsettled<'a>(&self, script: &mut Script<'a>, tube: &'a str) -> String {
+        let now = self.dialect.now();
+        let due = TIMED[..2].iter().map(|&timed| {
+            format!(
+                "due_at FROM {} AND due_at <= {now} ORDER BY due_at",
+                self.timed_for_tubes(timed)
+            )
+        });
+        let pause = format!("ends_at FROM {} AND tube = {}", self.live_pauses(), script.text(tube));
+        due.chain([pause]).map(|found| format!(" AND (SELECT {found} LIMIT 1) IS NULL")).collect()
     }
 }
 

@@ -6,7 +6,6 @@ use super::{CALL, READY, RUNNING, UNSET_PRIORITY, UNSET_TUBE, WAITING, claim::Li
 use crate::{
     error::Error,
     job::Lease,
-    registry::Spec,
     store::sql::{
         database::Database,
         link::Link,
@@ -53,17 +52,21 @@ impl Database {
         Ok(self.claims.run_if_free(&script).await?.map(|answer| answer.changed()))
     }
 
-    /// Gives a line's jobs the options that their producer left to the function's definition.
-    pub async fn adopt(&self, line: &Line, spec: &'static Spec) -> Result<usize, Error> {
+    /// Gives a line's jobs the options that their producer left open: the function's tube and priority.
+    pub async fn adopt(
+        &self,
+        line: &Line,
+        (own_tube, own_priority): (&str, u32),
+    ) -> Result<usize, Error> {
         let mut script = self.script();
         let mut jobs = self.in_line(&mut script, CALL, line);
         if line.tube != UNSET_TUBE {
             jobs += &format!(" AND priority = {UNSET_PRIORITY}");
         }
         let picker = self.pick(&format!("{jobs} ORDER BY priority, id"));
-        let tube = if line.tube == UNSET_TUBE { spec.tube } else { &line.tube };
+        let tube = if line.tube == UNSET_TUBE { own_tube } else { &line.tube };
         let change = |script: &mut Script<'_>, jobs: &str| {
-            let (tube, priority) = (script.text(tube.to_owned()), script.int(spec.priority.into()));
+            let (tube, priority) = (script.text(tube.to_owned()), script.int(own_priority.into()));
             format!(
                 "UPDATE {jobs} SET tube = {tube}, \
                  priority = CASE priority WHEN {UNSET_PRIORITY} THEN {priority} ELSE priority END"

@@ -114,7 +114,7 @@ impl Lookout {
             if (line.tube == UNSET_TUBE || place.0 == UNSET_PRIORITY)
                 && let Some(_permit) = worker.permit()
             {
-                changed += database.adopt(line, spec).await?;
+                changed += database.adopt(line, (spec.tube, spec.priority)).await?;
             }
         }
         Ok(changed)
