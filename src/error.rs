@@ -29,6 +29,12 @@ pub enum ErrorKind {
     Config,
     /// No such job or tube, or a [`Tube`](crate::Tube) does not have the job reserved.
     NotFound,
+    /// The job's state does not allow the change. The text names the state.
+    WrongState,
+    /// The job has another status than the one expected. See [`Error::current_status`].
+    StatusChanged,
+    /// The call's expiry came first.
+    Expired,
     /// The last tube that is watched cannot be ignored.
     NotIgnored,
     /// A reservation is about to end, so its [`Tube`](crate::Tube) is not made to wait for more.
@@ -64,7 +70,7 @@ pub enum ErrorKind {
     Database,
     /// The database's tables are missing, or newer than this version knows.
     Schema,
-    /// The job has passed to another worker.
+    /// The job has passed to another worker, or a later attempt.
     LeaseLost,
     /// Made by [`Error::permanent`].
     Permanent,

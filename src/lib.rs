@@ -8,6 +8,7 @@
 //! - [`Queue`] runs the calls, and [`Queue::drain`] tells when it is safe to stop.
 //! - [`Builder::connect`] keeps the calls in a database, with the feature `sqlite`, `postgres` or
 //!   `mysql`.
+//! - [`JobHandle`] follows a job: its state, status, messages, cancellation and result.
 //! - [`Tube`] puts and takes jobs by hand, as with beanstalkd.
 //! - [`testing`] gives each test a queue of its own.
 //!
@@ -27,6 +28,7 @@ mod queue;
 mod registry;
 mod store;
 pub mod testing;
+mod track;
 mod tube;
 
 /// Registers a function, so that it can be called later.
@@ -82,10 +84,12 @@ pub use crate::{
     error::{BoxError, Error, ErrorKind},
     func::{ByName, Func, Signature},
     job::{
-        BuriedCall, Counts, FunctionJob, Health, JobId, JobState, JobStats, Metadata, Outage, Put,
-        TubeJob, TubeStats, life::CancelCause,
+        BuriedCall, Cancellation, Counts, Cursor, FunctionJob, Health, JobId, JobInfo, JobKind,
+        JobResult, JobState, JobStats, Message, MessageId, Metadata, Outage, Progress, Put, Status,
+        StatusUpdate, TubeJob, TubeStats, life::CancelCause,
     },
     queue::{Builder, CancelledCall, Drained, Limit, Queue, RunningCall, Ticket},
+    track::{Event, Events, JobHandle, Jobs, OutsideJob, Page},
     tube::{Peer, Tube},
 };
 

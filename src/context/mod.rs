@@ -130,6 +130,10 @@ impl JobContext {
         self.0.facts.lease
     }
 
+    pub(crate) fn options(&self) -> &Options {
+        &self.0.facts.options
+    }
+
     #[inline]
     pub(crate) fn signals(&self) -> &Signals {
         &self.0.signals

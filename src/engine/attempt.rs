@@ -22,7 +22,7 @@ use crate::{
 /// What the store is to do with the job. A failure is already in the job's history.
 pub(crate) enum Verdict {
     Finish(Output),
-    /// Run it again after this long.
+    /// Run it again after this long. A store aborts instead any job that was asked to cancel.
     Wait(Duration),
     /// With the last error.
     Bury(String),
@@ -126,6 +126,13 @@ fn judge(job: &Job, ctx: &JobContext, settings: &Settings, error: BoxError) -> V
         Next::Retry(delay) => {
             record(Some(delay));
             Verdict::Wait(delay)
+        }
+        Next::Abort => {
+            job.change_history(|history| history.record_failure(text.clone()));
+            let (function, id) = (ctx.function(), ctx.id());
+            tracing::info!(function, %id, error = text, "call failed after it was cancelled; it is aborted");
+            settings.hooks.report(&Failure { ctx, error: &*error, retry_in: None });
+            Verdict::Wait(Duration::ZERO)
         }
         Next::Bury => {
             record(None);

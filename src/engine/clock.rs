@@ -2,13 +2,15 @@
 
 use std::{
     sync::{
-        OnceLock,
+        Mutex, OnceLock,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
     time::{Duration, Instant, SystemTime},
 };
 
 use tokio::runtime::{Handle, RuntimeFlavor};
+
+use crate::contain::lock;
 
 #[derive(Debug)]
 pub(crate) struct Clock {
@@ -19,6 +21,8 @@ pub(crate) struct Clock {
     pausable: Option<(Handle, tokio::time::Instant)>,
     /// How far a test has moved this clock.
     skipped: AtomicU64,
+    /// The stamp of each such move, and the total after it.
+    skips: Mutex<Vec<(u64, u64)>>,
     /// The wall time at our epoch, on a test's queue. Others follow the system's clock as it is set.
     wall_epoch: OnceLock<SystemTime>,
 }
@@ -43,6 +47,7 @@ impl Clock {
             built_at: SystemTime::now(),
             pausable,
             skipped: AtomicU64::new(0),
+            skips: Mutex::default(),
             wall_epoch: OnceLock::new(),
         }
     }
@@ -70,7 +75,21 @@ impl Clock {
     pub fn skip(&self, duration: Duration) {
         // Half of the range is left, so that a call made afterwards can still wait.
         let add = |skipped: u64| Some(skipped.saturating_add(nanos(duration)).min(u64::MAX / 2));
+        let mut skips = lock(&self.skips);
         let _ = self.skipped.fetch_update(Relaxed, Relaxed, add);
+        skips.push((self.stamp(), self.skipped.load(Relaxed)));
+    }
+
+    /// The queue's time at a stamp, but for any pause of tokio's clock. It is for the record, and
+    /// cheaper than [`now`](Self::now).
+    #[inline]
+    pub fn time_of(&self, stamp: u64) -> u64 {
+        if self.skipped.load(Relaxed) == 0 {
+            return stamp;
+        }
+        let skips = lock(&self.skips);
+        let earlier = &skips[..skips.partition_point(|&(at, _)| at <= stamp)];
+        stamp + earlier.last().map_or(0, |&(_, total)| total)
     }
 
     /// Stops reading the system's clock. Two clocks are never read at quite the same moment, so

@@ -140,6 +140,9 @@ fn may_run(signals: &Signals, seat: &mut impl Seat) -> bool {
 fn stopped(signals: &Signals) -> Error {
     match signals.cause() {
         Some(CancelCause::TimedOut) => Error::new(ErrorKind::TimedOut, "timed out"),
+        Some(CancelCause::Requested(_)) => {
+            Error::new(ErrorKind::Cancelled, "stopped at its timeout or a shutdown's deadline")
+        }
         // Handed back, it would run twice.
         _ if signals.is_done() => Error::permanent(
             "the function had returned, but a `wrap` hook was stopped at a shutdown's deadline",

@@ -11,7 +11,10 @@ use std::{
 
 pub(crate) use self::typed::Linked;
 pub use self::{named::ByName, typed::Signature};
-use crate::queue::{Queue, Request, When};
+use crate::{
+    job::{Expiry, Owner},
+    queue::{Queue, Request, When},
+};
 
 /// A function that can be called later, with the options for its calls.
 ///
@@ -58,6 +61,24 @@ impl<S: Signature> Func<S> {
     /// Calls carry this entry in their [`Metadata`](crate::Metadata).
     pub fn metadata(&self, key: impl Into<String>, value: impl Into<String>) -> Self {
         self.with(|request| request.options.change().metadata.insert(key, value))
+    }
+
+    /// Calls belong to `owner`, a secret such as an API key, by which they can be
+    /// [listed](crate::Jobs::owner) and [looked up](crate::JobHandle::owned_by). Only a digest of
+    /// it is kept. An empty one fails the call.
+    pub fn owner(&self, owner: impl AsRef<str>) -> Self {
+        self.with(|request| request.options.change().owner = Some(Owner::of(owner.as_ref())))
+    }
+
+    /// A call that has not ended by `time` is `Expired`. It does not start after that, and if it is
+    /// running, it is asked to cancel.
+    pub fn expires_at(&self, time: impl Into<SystemTime>) -> Self {
+        self.with(|request| request.options.change().expiry = Some(Expiry::At(time.into())))
+    }
+
+    /// [`expires_at`](Self::expires_at) this long after each call is made.
+    pub fn expires_after(&self, time: Duration) -> Self {
+        self.with(|request| request.options.change().expiry = Some(Expiry::After(time)))
     }
 
     #[inline]

@@ -125,8 +125,9 @@ impl Verb {
 
 impl Step {
     /// Whether the job is among the unfinished afterwards.
+    #[cfg(feature = "sql")]
     pub fn keeps(&self) -> bool {
-        self.to.is_some_and(|to| to <= Buried)
+        self.to.is_some_and(|to| !to.is_final())
     }
 
     /// Whether those who wait for a job should look again.

@@ -15,6 +15,14 @@ const KEPT_ERRORS: usize = 10;
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum CancelCause {
+    /// Somebody [cancelled](crate::JobHandle::cancel) the job, for this reason. If the function
+    /// fails now, the job is aborted and not retried.
+    Requested(String),
+    /// Somebody [aborted](crate::JobHandle::abort) the job, for this reason. Whatever this attempt
+    /// returns is not kept.
+    Aborted(String),
+    /// The job has expired. Whatever this attempt returns is not kept.
+    Expired,
     /// The attempt ran past its function's `timeout`.
     TimedOut,
     /// A [`shutdown`](crate::Queue::shutdown) reached its deadline.
@@ -31,6 +39,8 @@ pub(crate) enum Next {
     Retry(Duration),
     /// The last failure.
     Bury,
+    /// A failure after a request to cancel, which the store knows of.
+    Abort,
     /// No failure: waits this long, with no attempt spent.
     Postpone(Duration),
     /// No failure: goes back as it was, for the drain to report.
@@ -53,8 +63,10 @@ pub(crate) struct Setback<'a> {
 
 impl Setback<'_> {
     pub fn next(&self) -> Next {
+        use CancelCause::{Aborted, Expired, LeaseLost, Requested};
         match self.directive {
-            _ if self.cancel == Some(&CancelCause::LeaseLost) => Next::HandBack,
+            _ if matches!(self.cancel, Some(LeaseLost | Aborted(_) | Expired)) => Next::HandBack,
+            _ if matches!(self.cancel, Some(Requested(_))) => Next::Abort,
             Some(Directive::GiveUp) => Next::Bury,
             Some(Directive::RetryAfter(delay)) => Next::Postpone(delay),
             // Without a drain to blame, a stale error would spin the job for ever.

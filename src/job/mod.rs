@@ -1,26 +1,37 @@
 //! What a job is and how its life goes, as plain data: no I/O and no tokio.
 
+pub(crate) mod filter;
 pub(crate) mod hand;
 mod health;
 mod id;
+mod info;
 pub(crate) mod life;
+pub(crate) mod message;
 mod metadata;
 pub(crate) mod names;
 mod options;
+mod owner;
 mod put;
 mod state;
 mod stats;
+pub(crate) mod track;
 
 pub use self::{
+    filter::Cursor,
     health::{Health, Outage},
     id::JobId,
+    info::{Cancellation, JobInfo, JobKind, JobResult},
+    message::{Message, MessageId, Progress, Status, StatusUpdate},
     metadata::Metadata,
     put::{FunctionJob, Put, TubeJob},
     state::JobState,
     stats::{JobStats, TubeStats},
 };
 pub(crate) use self::{
-    options::{Chosen, Options},
+    filter::Filter,
+    info::Snapshot,
+    options::{Chosen, Expiry, Options},
+    owner::Owner,
     put::DEFAULT_TTR,
     stats::URGENT_BELOW,
 };
@@ -41,6 +52,22 @@ pub struct Counts {
     pub running: u64,
     /// Out of retries or buried by hand, and kept until kicked or deleted.
     pub buried: u64,
+    /// Outside work that has not been started.
+    pub created: u64,
+}
+
+impl Counts {
+    /// 0 for a final state.
+    pub(crate) fn of(self, state: JobState) -> u64 {
+        match state {
+            JobState::Waiting => self.waiting,
+            JobState::Ready => self.ready,
+            JobState::Running => self.running,
+            JobState::Buried => self.buried,
+            JobState::Created => self.created,
+            JobState::Finished | JobState::Aborted | JobState::Expired => 0,
+        }
+    }
 }
 
 /// A call that ran out of retries, from [`Queue::buried`](crate::Queue::buried).

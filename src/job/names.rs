@@ -34,6 +34,12 @@ pub(crate) fn check_function(name: &str) -> Result<(), Error> {
     if is_function(name) { Ok(()) } else { Err(refuse(name, FUNCTION_RULE)) }
 }
 
+/// For other names that follow the rule of a function's.
+pub(crate) fn check_label(what: &str, name: &str) -> Result<(), Error> {
+    let rule = || format!("{what} is 1 to 200 bytes, without control characters");
+    if is_function(name) { Ok(()) } else { Err(refuse(name, &rule())) }
+}
+
 fn refuse(name: &str, rule: &str) -> Error {
     Error::new(ErrorKind::InvalidInput, format!("{} is not allowed: {rule}", excerpt(name)))
 }

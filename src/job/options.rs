@@ -1,6 +1,10 @@
-use std::{ops::Deref, sync::Arc};
+use std::{
+    ops::Deref,
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
 
-use super::{Metadata, names};
+use super::{Metadata, Owner, names};
 use crate::error::Error;
 
 /// What one call sets for itself. What it leaves unset comes from its function.
@@ -9,6 +13,15 @@ pub(crate) struct Chosen {
     pub priority: Option<u32>,
     pub tube: Option<Arc<str>>,
     pub metadata: Metadata,
+    pub owner: Option<Owner>,
+    pub expiry: Option<Expiry>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Expiry {
+    /// From when the job is made.
+    After(Duration),
+    At(SystemTime),
 }
 
 /// [`Chosen`] in one word, since most calls choose nothing and every call is copied a few times.
@@ -29,14 +42,19 @@ impl Options {
 
     pub fn check(&self) -> Result<(), Error> {
         self.tube.as_deref().map_or(Ok(()), names::check_tube)?;
+        self.owner.map_or(Ok(()), Owner::check)?;
         self.metadata.check_size()
     }
 }
 
 impl From<Chosen> for Options {
     fn from(chosen: Chosen) -> Self {
-        let Chosen { priority, tube, metadata } = &chosen;
-        let is_empty = priority.is_none() && tube.is_none() && metadata.is_empty();
+        let Chosen { priority, tube, metadata, owner, expiry } = &chosen;
+        let is_empty = priority.is_none()
+            && tube.is_none()
+            && metadata.is_empty()
+            && owner.is_none()
+            && expiry.is_none();
         Self((!is_empty).then(|| Arc::new(chosen)))
     }
 }
@@ -46,7 +64,13 @@ impl Deref for Options {
 
     #[inline]
     fn deref(&self) -> &Chosen {
-        static NOTHING: Chosen = Chosen { priority: None, tube: None, metadata: Metadata::new() };
+        static NOTHING: Chosen = Chosen {
+            priority: None,
+            tube: None,
+            metadata: Metadata::new(),
+            owner: None,
+            expiry: None,
+        };
         self.0.as_deref().unwrap_or(&NOTHING)
     }
 }

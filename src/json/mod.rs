@@ -2,7 +2,7 @@
 
 mod finite;
 
-use std::{collections::HashMap, io};
+use std::{collections::HashMap, io, sync::Arc};
 
 use serde::{
     Serialize,
@@ -63,26 +63,14 @@ impl Part {
     where
         T: Serialize + DeserializeOwned,
     {
-        let refuse = |why: &str| {
-            let message =
-                format!("cannot write the {} of `{function}` as JSON: {why}", self.name());
-            Error::new(ErrorKind::BadJson, message)
-        };
-        let mut written = Capped { bytes: Vec::with_capacity(128), room };
-        serde_json::to_writer(&mut written, value).map_err(|error| match error.classify() {
-            Category::Io => self.too_large(function),
-            Category::Syntax => refuse(&error.to_string()),
-            Category::Data | Category::Eof => refuse("a value's `Serialize` failed"),
-        })?;
-        let json = String::from_utf8(written.bytes).map_err(|_| refuse("it is not UTF-8"))?;
-        // serde_json writes NaN as null, which an `Option` would quietly read as `None`.
-        if json.contains("null") && !finite::all_finite(value) {
-            return Err(refuse("JSON has no NaN or infinity; use an `Option` or a string"));
-        }
-        if let Err(why) = read::<T>(self, &json) {
-            return Err(refuse(&format!("it would not read back: {why}")));
-        }
-        Ok(json)
+        write::<T>(self, room, value).map_err(|why| match why {
+            None => self.too_large(function),
+            Some(why) => {
+                let message =
+                    format!("cannot write the {} of `{function}` as JSON: {why}", self.name());
+                Error::new(ErrorKind::BadJson, message)
+            }
+        })
     }
 
     pub fn decode<T: DeserializeOwned>(self, function: &str, json: &str) -> Result<T, Error> {
@@ -98,6 +86,44 @@ impl Part {
         self.check_size(function, json.len())?;
         self.decode::<HashMap<String, IgnoredAny>>(function, json).map(drop)
     }
+}
+
+/// Encodes a status or a message, which must read back as a `T`.
+pub(crate) fn encode_note<T: DeserializeOwned>(
+    what: &str,
+    room: usize,
+    value: &impl Serialize,
+) -> Result<Arc<str>, Error> {
+    write::<T>(Part::Result, room, value).map(Into::into).map_err(|why| match why {
+        None => {
+            let message = format!("the {what} would take more than {} KiB as JSON", room >> 10);
+            Error::new(ErrorKind::TooLarge, message)
+        }
+        Some(why) => {
+            Error::new(ErrorKind::BadJson, format!("cannot write the {what} as JSON: {why}"))
+        }
+    })
+}
+
+/// Gives JSON that reads back as a `T`. The error says why not, or is `None` for want of `room`.
+fn write<T: DeserializeOwned>(
+    part: Part,
+    room: usize,
+    value: &impl Serialize,
+) -> Result<String, Option<String>> {
+    let mut written = Capped { bytes: Vec::with_capacity(128), room };
+    serde_json::to_writer(&mut written, value).map_err(|error| match error.classify() {
+        Category::Io => None,
+        Category::Syntax => Some(error.to_string()),
+        Category::Data | Category::Eof => Some("a value's `Serialize` failed".to_owned()),
+    })?;
+    let json = String::from_utf8(written.bytes).map_err(|_| "it is not UTF-8".to_owned())?;
+    // serde_json writes NaN as null, which an `Option` would quietly read as `None`.
+    if json.contains("null") && !finite::all_finite(value) {
+        return Err(Some("JSON has no NaN or infinity; use an `Option` or a string".to_owned()));
+    }
+    read::<T>(part, &json).map_err(|why| format!("it would not read back: {why}"))?;
+    Ok(json)
 }
 
 /// Marks the error for JSON that has a key which its type does not know.

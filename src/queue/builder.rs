@@ -148,7 +148,7 @@ impl Builder {
             drop(tokio::time::sleep(Duration::ZERO));
         })
         .map_err(|_| refuse("the tokio runtime has no timers; build it with `enable_time`"))?;
-        Ok(Memory::new(runtime, self.limits, self.settings))
+        Ok(Memory::new(runtime, self.limits, self.store.retention, self.settings))
     }
 }
 

@@ -13,7 +13,7 @@ use crate::store::sql::{Due, NewJob};
 use crate::{
     engine::clock::nanos,
     error::{Error, ErrorKind},
-    job::{Chosen, JobId, Metadata, Options, life::History},
+    job::{Chosen, Expiry, JobId, Metadata, Options, Owner, life::History},
     registry::{self, Job},
     store::memory::Memory,
 };
@@ -49,6 +49,10 @@ struct Saved {
     metadata: Metadata,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     errors: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    owner: Option<Owner>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    expires: Option<SystemTime>,
 }
 
 impl CancelledCall {
@@ -143,7 +147,18 @@ impl CancelledCall {
     fn save(&self) -> Result<Saved, Error> {
         let arguments = RawValue::from_string(self.arguments_json()?)
             .map_err(|error| Error::new(ErrorKind::BadJson, error.to_string()))?;
+        let (owner, expires) = match &self.body {
+            Body::Live(job) => match job.options().expiry {
+                Some(Expiry::At(time)) => {
+                    (job.options().owner, Some(time.max(SystemTime::UNIX_EPOCH)))
+                }
+                _ => (job.options().owner, None),
+            },
+            Body::Saved(saved) => (saved.owner, saved.expires),
+        };
         Ok(Saved {
+            owner,
+            expires,
             id: self.id,
             function: self.function().to_owned(),
             arguments,
@@ -222,6 +237,8 @@ impl Saved {
             priority: Some(self.priority),
             tube: Some(self.tube.as_str().into()),
             metadata: self.metadata.clone(),
+            owner: self.owner,
+            expiry: self.expires.map(Expiry::At),
         });
         options.check()?;
         let job = registry::find(&self.function)?.decode_arguments(self.arguments.get())?;

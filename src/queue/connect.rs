@@ -7,8 +7,8 @@ use super::{Builder, Queue};
 use crate::store::sql::{self, Dialect, Driver, Source, Sql};
 use crate::{error::Error, store::url::Url};
 
-/// A queue in memory has no use for these options. It refuses the two that limit a worker, and
-/// takes no notice of the rest.
+/// Of these options, a queue in memory uses only `retention`. It refuses the two that limit a worker,
+/// and takes no notice of the rest.
 impl Builder {
     /// What the names of the queue's tables start with; `afterward_` by default. Queues with
     /// different prefixes share a database and nothing else.
@@ -38,10 +38,12 @@ impl Builder {
         self
     }
 
-    /// How long finished jobs stay in the database, for tickets to read; 24 hours by default. Every
-    /// worker prunes, so the shortest setting among them counts.
+    /// How long a job that has ended stays readable, with its messages and result.
+    ///
+    /// In a database that is 24 hours by default. Every worker prunes, so the shortest setting among
+    /// them counts. In memory it is an hour, and only the last 10,000 jobs are kept.
     pub fn retention(mut self, time: Duration) -> Self {
-        self.store.retention = time;
+        self.store.retention = Some(time);
         self
     }
 

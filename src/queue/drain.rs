@@ -91,6 +91,8 @@ pub struct Drained {
     /// have reserved. In memory these end with the process. `None` if the database did not tell
     /// within the limit, or within a second.
     pub tube_jobs: Option<u64>,
+    /// The same for unfinished [outside work](Queue::create).
+    pub outside_jobs: Option<u64>,
 }
 
 /// A call that was still running at a drain's deadline.
@@ -179,7 +181,7 @@ async fn drain_stored(
     /// How long a shutdown waits, past its deadline, to store what it has stopped.
     const WRITE_GRACE: Duration = Duration::from_secs(1);
 
-    /// How long a drain waits to learn how many tube jobs there are.
+    /// How long a drain waits to learn how many jobs it leaves to others.
     const COUNT_LIMIT: Duration = Duration::from_secs(1);
 
     let mut deadline = futures::future::maybe_done(deadline);
@@ -190,22 +192,26 @@ async fn drain_stored(
         stored.stored().await;
     };
     if let Either::Left(_) = select(pin!(settled), &mut deadline).await {
-        let (count, count_limit) =
-            (pin!(stored.count_tube_jobs()), pin!(memory.sleep(COUNT_LIMIT)));
-        let tube_jobs = match select(count, select(count_limit, &mut deadline)).await {
+        let (count, count_limit) = (pin!(stored.count_left()), pin!(memory.sleep(COUNT_LIMIT)));
+        let counts = match select(count, select(count_limit, &mut deadline)).await {
             Either::Left((count, _)) => count,
             Either::Right(_) => None,
         };
         if let Either::Left((cut, _)) = select(pin!(draining.cut_when_quiet()), deadline).await {
             stored.put_to_sleep();
-            return Ok(Drained { tube_jobs, ..report(memory, cut) });
+            let (tube_jobs, outside_jobs) = counts.unzip();
+            return Ok(Drained { tube_jobs, outside_jobs, ..report(memory, cut) });
         }
     }
     if draining.closes {
         draining.stop_running().await;
         select(pin!(stored.outcomes_stored()), pin!(memory.sleep(WRITE_GRACE))).await;
     }
-    let error = deadline_missed(Drained { tube_jobs: None, ..report(memory, draining.cut_now()) });
+    let error = deadline_missed(Drained {
+        tube_jobs: None,
+        outside_jobs: None,
+        ..report(memory, draining.cut_now())
+    });
     Err(match stored.unstored() {
         0 if stored.is_writing() => error.followed_by("the database has yet to answer a write"),
         0 => error,
@@ -250,6 +256,7 @@ fn report(memory: &Memory, cut: Cut) -> Drained {
         running: running.collect(),
         unstarted: cut.unstarted,
         tube_jobs: Some(cut.tube_jobs),
+        outside_jobs: Some(cut.outside_jobs),
     }
 }
 

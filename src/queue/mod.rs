@@ -101,7 +101,11 @@ impl Queue {
         self.lane().memory()
     }
 
-    /// How many jobs are waiting, ready, running and buried. With a database that is across all
+    pub(crate) fn shared_memory(&self) -> Arc<Memory> {
+        self.lane().0.memory.clone()
+    }
+
+    /// How many jobs are in each unfinished state. With a database that is across all
     /// processes, and a job counts as running from its claim until its outcome is stored.
     ///
     /// # Errors
@@ -114,7 +118,7 @@ impl Queue {
                 waiting: stored.waiting + futures.waiting,
                 ready: stored.ready + futures.ready,
                 running: stored.running + futures.running,
-                buried: stored.buried,
+                ..stored
             });
         }
         Ok(self.memory().counts())

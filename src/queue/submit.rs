@@ -11,7 +11,7 @@ use crate::{
     context::JobContext,
     engine::{clock::nanos, hooks::Hooks, span},
     error::Error,
-    job::{Metadata, Options},
+    job::{Expiry, Metadata, Options},
     registry::Job,
     store::memory::Memory,
 };
@@ -232,7 +232,13 @@ impl Order<'_> {
             job = job.spec().decode_arguments(&job.encode()?)?;
         }
         if !self.options.is_none() {
-            job = job.with_options(self.options.clone());
+            let mut options = self.options.clone();
+            // Fixed now, so that it does not start over if the call is cut and restored.
+            if let Some(Expiry::After(time)) = options.expiry {
+                let time = self.memory.clock.reading().wall + Duration::from_nanos(nanos(time));
+                options.change().expiry = Some(Expiry::At(time));
+            }
+            job = job.with_options(options);
         }
         span::link_to_caller(&job, self.delay == 0);
         Ok(job)

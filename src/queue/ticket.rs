@@ -58,6 +58,7 @@ impl<T> Ticket<T> {
     /// # Errors
     /// - `Failed`: the call ran out of retries. The text has its last error.
     /// - `Cancelled`: a drain cut it and handed it back, or it was aborted.
+    /// - `Expired`: its expiry came first.
     /// - `Closed`: its queue ended first.
     /// - `NotFound`: the queue does not have it. It was deleted or pruned, or the transaction
     ///   that made it has not committed.
@@ -125,6 +126,7 @@ impl<T> Ticket<T> {
                 self.error(ErrorKind::Closed, "did not finish before its queue ended")
             }
             Outcome::Aborted => self.error(ErrorKind::Cancelled, "was aborted"),
+            Outcome::Expired => self.error(ErrorKind::Expired, "expired"),
             Outcome::Gone => self.error(
                 ErrorKind::NotFound,
                 "is not in the queue: it was deleted or pruned, or its transaction has not \

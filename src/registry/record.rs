@@ -30,7 +30,7 @@ use crate::{
     contain::{self, lock},
     context::{JobContext, wait_for},
     error::Error,
-    job::{Options, life::History},
+    job::{JobState, Options, life::History},
     json::Part,
 };
 
@@ -68,6 +68,7 @@ pub(crate) enum Outcome {
     Cut,
     Closed,
     Aborted,
+    Expired,
     /// The store does not have it.
     Gone,
 }
@@ -76,6 +77,24 @@ pub(crate) enum Outcome {
 pub(crate) enum Output {
     Value(Value),
     Json(String),
+}
+
+impl Outcome {
+    /// For a call that something other than its function has ended.
+    pub fn of_ending(state: JobState) -> Self {
+        match state {
+            JobState::Finished => Self::Finished(Output::Json("null".to_owned())),
+            JobState::Expired => Self::Expired,
+            _ => Self::Aborted,
+        }
+    }
+}
+
+impl Output {
+    #[inline]
+    pub fn is_unit(&self) -> bool {
+        matches!(self, Self::Value(value) if value.is::<()>())
+    }
 }
 
 impl Extra {
@@ -96,6 +115,16 @@ impl Drop for Extra {
 impl Record {
     fn extra(&self) -> &Extra {
         self.extra.get_or_init(Box::default)
+    }
+
+    #[inline]
+    fn options(&self) -> &Options {
+        static NONE: Options = Options::NONE;
+        self.extra.get().and_then(|extra| extra.options.get()).unwrap_or(&NONE)
+    }
+
+    fn history(&self) -> History {
+        self.extra.get().map(|extra| lock(&extra.progress).history.clone()).unwrap_or_default()
     }
 
     fn resolve(&self, outcome: Outcome) -> bool {
@@ -126,8 +155,7 @@ impl Job {
 
     #[inline]
     pub(crate) fn options(&self) -> &Options {
-        static NONE: Options = Options::NONE;
-        self.0.extra.get().and_then(|extra| extra.options.get()).unwrap_or(&NONE)
+        self.0.options()
     }
 
     /// Only a new job's options can be set.
@@ -151,8 +179,7 @@ impl Job {
     }
 
     pub(crate) fn history(&self) -> History {
-        let extra = self.0.extra.get();
-        extra.map(|extra| lock(&extra.progress).history.clone()).unwrap_or_default()
+        self.0.history()
     }
 
     pub(crate) fn change_history(&self, change: impl FnOnce(&mut History)) {
@@ -233,6 +260,14 @@ impl Job {
         self.0.payload.discard();
     }
 
+    /// Whether there is nothing to know of it but its function.
+    #[inline]
+    pub(crate) fn is_bare(&self) -> bool {
+        let is_new = |extra: &Extra| lock(&extra.progress).history.errors.is_empty();
+        self.0.extra.get().is_none_or(|extra| extra.options.get().is_none() && is_new(extra))
+            && self.attempts() == 0
+    }
+
     /// Whether the record is one small allocation.
     #[inline]
     pub(crate) fn is_small(&self) -> bool {
@@ -302,6 +337,14 @@ impl Receipt {
 
     pub fn arguments<A: Any>(&self) -> Option<A> {
         self.0.payload.arguments()?.downcast().ok().map(|arguments| *arguments)
+    }
+
+    pub fn options(&self) -> &Options {
+        self.0.options()
+    }
+
+    pub fn history(&self) -> History {
+        self.0.history()
     }
 
     /// The arguments as JSON, of any size.

@@ -5,6 +5,10 @@ pub(crate) mod memory;
 mod settings;
 #[cfg(feature = "sql")]
 pub(crate) mod sql;
+mod target;
 pub(crate) mod url;
 
-pub(crate) use self::settings::StoreSettings;
+pub(crate) use self::{
+    settings::StoreSettings,
+    target::{Kept, Target},
+};

@@ -23,7 +23,8 @@ pub(crate) struct StoreSettings {
     pub migrates: bool,
     pub lease: Duration,
     pub poll_interval: Duration,
-    pub retention: Duration,
+    /// By default it depends on the store.
+    pub retention: Option<Duration>,
     pub claim_batch: Option<usize>,
     pub only_functions: Option<Vec<String>>,
     pub only_tubes: Option<Vec<String>>,
@@ -36,7 +37,7 @@ impl Default for StoreSettings {
             migrates: true,
             lease: Duration::from_secs(30),
             poll_interval: Duration::from_millis(200),
-            retention: DAY,
+            retention: None,
             claim_batch: None,
             only_functions: None,
             only_tubes: None,

@@ -89,8 +89,8 @@ impl Drop for Scratch {
         // On a thread of its own, since this may be inside a runtime. It is only tidying up.
         let tidy = || {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-            let drop =
-                "DROP TABLE IF EXISTS {prefix}jobs, {prefix}history, {prefix}pauses, {prefix}meta";
+            let drop = "DROP TABLE IF EXISTS {prefix}jobs, {prefix}history, {prefix}tracks, \
+                        {prefix}messages, {prefix}pauses, {prefix}meta";
             let limit = std::time::Duration::from_secs(5);
             runtime.block_on(async { tokio::time::timeout(limit, self.execute(drop)).await })??;
             anyhow::Ok(())

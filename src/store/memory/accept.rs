@@ -7,8 +7,9 @@ use super::{
     schedule::Locked,
 };
 use crate::{
+    engine::clock::nanos,
     error::{Error, ErrorKind},
-    job::JobId,
+    job::{JobId, JobKind},
     registry::Job,
 };
 
@@ -18,6 +19,9 @@ impl Memory {
     pub fn accept(&self, job: Job, delay: u64) -> Result<JobId, (Error, Job)> {
         let stamp = self.clock.stamp();
         let place = self.place(&job, delay, stamp);
+        if !job.options().is_none() && job.options().expiry.is_some() {
+            return self.accept_without_credit(job, place, stamp);
+        }
         let mut inbox = self.inboxes.own();
         if !inbox.spend_credit() {
             drop(inbox);
@@ -116,6 +120,11 @@ impl Locked<'_> {
     fn admit(&mut self, job: Job, place: Place, stamp: u64) -> JobId {
         let serial = self.store().inboxes.own().next_serial(stamp);
         (self.pending, self.is_asleep) = (self.pending + 1, false);
+        if let Some(expiry) = job.options().expiry {
+            let left = nanos(self.store().time_until(expiry));
+            let time = self.store().clock.now().saturating_add(left);
+            self.tracks.set_expiry(serial, JobKind::Call, time);
+        }
         match place {
             Place::Ready { rank } => {
                 self.afterwards.note_ready([&job]);

@@ -95,7 +95,7 @@ impl Memory {
     ) -> T {
         job.discard();
         // Asking while jobs are still ready would make for many small claims.
-        let has_run_dry = |schedule: &mut Locked<'_>| schedule.ready.len() == 0;
+        let has_run_dry = |schedule: &mut Locked<'_>, _| schedule.ready.len() == 0;
         let tell = |has_run_dry| self.pass_on(job, verdict) | (has_run_dry && self.ask_for_jobs());
         self.end_and_tell(key, has_run_dry, tell, then)
     }
@@ -127,7 +127,7 @@ impl Memory {
             waiting: schedule.waiting.len() as u64,
             ready: ready.count() as u64,
             running: running.count() as u64,
-            buried: 0,
+            ..Counts::default()
         }
     }
 }

@@ -42,8 +42,12 @@ impl Call {
             #[cfg(feature = "sql")]
             lease: entry.job.lease(),
         };
-        let ctx = JobContext::begin(spare, store, facts);
-        let key = schedule.slots.start(ctx.clone(), spec);
+        let errors = if facts.number > 1 { entry.job.history().errors } else { Vec::new() };
+        let (ctx, now) = (JobContext::begin(spare, store, facts), schedule.time());
+        let key = schedule.slots.start(ctx.clone(), spec, now, errors);
+        if !schedule.tracks.is_empty() {
+            schedule.tell_followers(entry.serial);
+        }
         Self { attempt: Attempt::new(ctx), entry, key }
     }
 
@@ -97,7 +101,7 @@ struct HeldSlots<'a> {
 impl Seat for HeldSlots<'_> {
     fn lend(&mut self) {
         let mut schedule = self.store.lock();
-        schedule.free_slots(self.key, false);
+        schedule.lend_slots(self.key);
         schedule.dispatch();
         drop(schedule);
         #[cfg(feature = "sql")]

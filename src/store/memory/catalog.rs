@@ -1,6 +1,6 @@
 //! The jobs that can be found by their id, their tube or their function.
 //!
-//! A job that was put is here all its life, and a buried call while it is buried. Other calls come
+//! Outside work and a job that was put are here until they end, and a buried call while it is buried. Other calls come
 //! only when somebody looks for one; see [`filing`](super::filing).
 //!
 //! 1. A card is in exactly the indexes that [`Catalog::index`] names for it, so it changes only
@@ -10,6 +10,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
     sync::Arc,
+    time::SystemTime,
 };
 
 use bytes::Bytes;
@@ -18,11 +19,14 @@ use slab::Slab;
 use crate::{
     engine::clock::nanos,
     job::{
-        DEFAULT_TTR, JobState, URGENT_BELOW,
+        Cursor, DEFAULT_TTR, Filter, JobKind, JobState, Owner, URGENT_BELOW,
         hand::{Counter, PLAIN},
     },
     registry::{Job, Spec},
 };
+
+/// What one-off futures are filed under. No function can have this name.
+pub(super) const ONE_OFF: &str = "\0";
 
 /// A priority or a time, and then a serial.
 pub(super) type Key = (u64, u64);
@@ -31,6 +35,15 @@ pub(super) type Key = (u64, u64);
 pub(super) enum Body {
     Put(Bytes),
     Call(Job),
+    Outside(Box<Outside>),
+}
+
+#[derive(Debug)]
+pub(super) struct Outside {
+    pub owner: Owner,
+    pub name: String,
+    pub started_at: Option<SystemTime>,
+    pub expires_when_idle: bool,
 }
 
 /// Times are the queue's, in nanoseconds.
@@ -42,6 +55,8 @@ pub(super) struct Card {
     /// When its delay or its reservation ends. For a buried job, its number among burials.
     pub time: u64,
     pub created: u64,
+    /// When it was last reserved.
+    pub started: u64,
     pub delay: u64,
     pub ttr: u64,
     pub token: i64,
@@ -52,13 +67,57 @@ pub(super) struct Card {
 impl Card {
     pub fn new(body: Body, state: JobState, priority: u32, time: u64, created: u64) -> Self {
         let (ttr, counters) = (nanos(DEFAULT_TTR), [0; 5]);
-        Self { body, state, priority, time, created, delay: 0, ttr, token: 0, counters, line: 0 }
+        Self {
+            body,
+            state,
+            priority,
+            time,
+            created,
+            started: 0,
+            delay: 0,
+            ttr,
+            token: 0,
+            counters,
+            line: 0,
+        }
     }
 
     pub fn call(&self) -> Option<&Job> {
         match &self.body {
             Body::Call(job) => Some(job),
+            Body::Put(_) | Body::Outside(_) => None,
+        }
+    }
+
+    pub fn kind(&self) -> JobKind {
+        match self.body {
+            Body::Call(_) => JobKind::Call,
+            Body::Put(_) => JobKind::Put,
+            Body::Outside(_) => JobKind::Outside,
+        }
+    }
+
+    pub fn owner(&self) -> Option<Owner> {
+        match &self.body {
+            Body::Call(job) => job.options().owner,
             Body::Put(_) => None,
+            Body::Outside(work) => Some(work.owner),
+        }
+    }
+
+    /// When its delay or its reservation ends, if it has one.
+    pub fn timer(&self) -> Option<u64> {
+        let is_timed = matches!(self.state, JobState::Waiting | JobState::Running);
+        (is_timed && self.kind() != JobKind::Outside).then_some(self.time)
+    }
+
+    pub fn expires_when_idle(&self) -> bool {
+        matches!(&self.body, Body::Outside(work) if work.expires_when_idle)
+    }
+
+    pub fn start_outside(&mut self, time: SystemTime) {
+        if let Body::Outside(work) = &mut self.body {
+            (self.state, work.started_at) = (JobState::Running, Some(time));
         }
     }
 
@@ -91,10 +150,14 @@ pub(super) struct Line {
     pub function: Arc<str>,
     pub tube: Arc<str>,
     pub urgent: u64,
-    by_state: [BTreeSet<Key>; 4],
+    by_state: [BTreeSet<Key>; 8],
 }
 
 impl Line {
+    pub fn is_listed(&self) -> bool {
+        &*self.function != ONE_OFF
+    }
+
     /// In the order in which they leave that state.
     pub fn jobs(&self, state: JobState) -> &BTreeSet<Key> {
         &self.by_state[state as usize]
@@ -121,8 +184,11 @@ pub(super) struct Catalog {
     pub runnable: BTreeMap<usize, (&'static Spec, BTreeSet<Key>)>,
     pub buried_calls: BTreeSet<Key>,
     /// By state.
-    pub counts: [u64; 4],
-    pub put_count: u64,
+    pub counts: [u64; 8],
+    /// By kind.
+    pub kind_counts: [u64; 3],
+    /// Built for the first listing.
+    by_age: Option<ByAge>,
     pub pauses: HashMap<Arc<str>, Pause>,
     last_number: u64,
 }
@@ -226,7 +292,7 @@ impl Catalog {
             tally(&mut line.urgent);
         }
         match (card.call().map(Job::spec), card.state) {
-            (None, JobState::Waiting | JobState::Running) => mark(&mut self.put_timers),
+            (None, _) if card.timer().is_some() => mark(&mut self.put_timers),
             (None, _) => {}
             (Some(_), JobState::Buried) => mark(&mut self.buried_calls),
             (Some(spec), JobState::Ready) => {
@@ -239,8 +305,48 @@ impl Catalog {
             }
             (Some(_), _) => mark(&mut self.call_timers),
         }
-        if card.call().is_none() {
-            tally(&mut self.put_count);
+        tally(&mut self.kind_counts[card.kind() as usize]);
+        if let Some(by_age) = &mut self.by_age {
+            index_by_age(by_age, serial, card, adds);
+        }
+    }
+
+    /// Among others, the places of the first `count` jobs here that `filter` has.
+    pub fn newest(&mut self, filter: &Filter, count: usize) -> Vec<Cursor> {
+        let by_age = self.by_age.get_or_insert_with(|| {
+            let mut by_age = ByAge::new();
+            self.cards
+                .iter()
+                .for_each(|(&serial, card)| index_by_age(&mut by_age, serial, card, true));
+            by_age
+        });
+        let Some(jobs) = by_age.get(&filter.owner) else { return Vec::new() };
+        let is_wanted =
+            |line: &Line| line.is_listed() && filter.has_line(&line.function, &line.tube);
+        let mut places = Vec::new();
+        for (line, _) in self.lines.iter().filter(|(_, line)| is_wanted(line)) {
+            for state in filter.unfinished_states() {
+                let group = jobs.range((line, state, 0)..(line, state, filter.bound().serial));
+                places.extend(
+                    group.rev().take(count).map(|&(.., serial)| Cursor::unfinished(serial)),
+                );
+            }
+        }
+        places
+    }
+}
+
+/// The line, state and serial of each card: under no owner, and again under its own.
+type ByAge = BTreeMap<Option<Owner>, BTreeSet<(usize, JobState, u64)>>;
+
+fn index_by_age(by_age: &mut ByAge, serial: u64, card: &Card, adds: bool) {
+    let key = (card.line, card.state, serial);
+    for owner in std::iter::once(None).chain(card.owner().map(Some)) {
+        let jobs = by_age.entry(owner).or_default();
+        if adds {
+            jobs.insert(key);
+        } else if jobs.remove(&key) && jobs.is_empty() {
+            by_age.remove(&owner);
         }
     }
 }

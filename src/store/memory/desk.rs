@@ -18,7 +18,7 @@ use crate::{
     engine::clock::nanos,
     error::Error,
     job::{
-        FunctionJob, JobId,
+        FunctionJob, JobId, JobKind,
         JobState::{self, Buried, Ready, Running, Waiting},
         JobStats, Put, TubeJob, TubeStats,
         hand::{Counter, PLAIN, Reach, Taken, Verb, Want},
@@ -36,6 +36,7 @@ impl Memory {
     pub fn desk(&self) -> Desk<'_> {
         let (now, mut schedule) = (self.clock.now(), self.lock());
         schedule.wake_put_jobs(now);
+        schedule.expire(now);
         Desk { schedule, now }
     }
 
@@ -58,6 +59,7 @@ impl Locked<'_> {
             && due <= now
         {
             self.catalog.make_due(serial);
+            self.review(serial, None);
         }
     }
 }
@@ -73,6 +75,7 @@ impl Contents {
         match &card.body {
             Body::Put(bytes) => Self::Bytes(bytes.clone()),
             Body::Call(job) => Self::Arguments(job.receipt()),
+            Body::Outside(_) => Self::Bytes(Bytes::new()),
         }
     }
 
@@ -109,6 +112,7 @@ impl<'a> Desk<'a> {
             self.file_calls();
         }
         self.schedule.catalog.get(id.serial).filter(|(card, line)| match reach {
+            _ if card.kind() == JobKind::Outside => false,
             Reach::Plain => &*line.function == PLAIN,
             Reach::Functions(names) => names.contains(&line.function),
             Reach::PutOr(names) => card.call().is_none() || names.contains(&line.function),
@@ -181,7 +185,7 @@ impl<'a> Desk<'a> {
 
     fn reserve(mut self, serial: u64) -> Result<Option<Taken>, Error> {
         let (store, id) = (self.store(), self.id_of(serial));
-        let aftermath = self.schedule.take_step(serial, Verb::Reserve.step(), self.now)?;
+        self.schedule.take_step(serial, Verb::Reserve.step(), self.now)?;
         let Some((card, line)) = self.schedule.catalog.get(serial) else { return Ok(None) };
         let (contents, token, priority) = (Contents::of(card), card.token, card.priority);
         let mut job = FunctionJob {
@@ -194,7 +198,6 @@ impl<'a> Desk<'a> {
         };
         let ttr = Duration::from_nanos(card.ttr);
         drop(self);
-        aftermath.finish(store);
         job.body = contents.read().inspect_err(|_| {
             // Left ready, it would stop every find.
             let reach = Reach::Functions(Arc::new([job.function.as_str().into()].into()));
@@ -223,9 +226,8 @@ impl<'a> Desk<'a> {
         let found = if held { self.schedule.catalog.get(id.serial) } else { self.find(id, reach) };
         let Some((_, line)) = found.filter(is_allowed) else { return Ok(false) };
         let news = step.is_news().then(|| (line.function.clone(), line.tube.clone()));
-        let aftermath = self.schedule.take_step(id.serial, step, now)?;
+        self.schedule.take_step(id.serial, step, now)?;
         drop(self);
-        aftermath.finish(store);
         news.inspect(|(function, tube)| store.lobby.ring(function, tube));
         Ok(true)
     }
@@ -246,8 +248,7 @@ impl<'a> Desk<'a> {
         let jobs = line.jobs(if line.jobs(Buried).is_empty() { Waiting } else { Buried });
         let kicked: Vec<_> = jobs.iter().zip(0..bound).map(|(&(_, serial), _)| serial).collect();
         for &serial in &kicked {
-            // Only a call leaves anything to do.
-            let _ = self.schedule.take_step(serial, Verb::Kick.step(), self.now)?;
+            self.schedule.take_step(serial, Verb::Kick.step(), self.now)?;
         }
         drop(self);
         store.lobby.ring(PLAIN, tube);

@@ -72,6 +72,7 @@ pub(crate) struct Cut {
     pub running: Vec<JobContext>,
     pub unstarted: usize,
     pub tube_jobs: u64,
+    pub outside_jobs: u64,
 }
 
 /// One drain's hold on the gate.
@@ -217,6 +218,7 @@ impl Draining<'_> {
         // Ready calls are cut too if they have no prospect of starting. That includes those that
         // came in after a quiet drain last looked, if the store has closed since.
         schedule.is_halted |= self.closes;
+        schedule.expire(self.store.clock.now());
         schedule.unfile_calls();
         if schedule.is_halted || self.store.concurrency == 0 {
             schedule.collect();
@@ -269,13 +271,13 @@ impl Locked<'_> {
         self.pending -= calls.len();
         let held_calls = self.catalog.call_timers.len() as u64;
         self.is_asleep = held_calls > 0;
+        if !self.tracks.is_empty() {
+            calls.iter().for_each(|entry| self.forget(entry.serial));
+        }
+        let [_, put, outside_jobs] = self.catalog.kind_counts;
+        let tube_jobs = put + held_calls;
         self.reopen();
         let running = self.slots.running().cloned().collect();
-        Cut {
-            calls,
-            running,
-            unstarted: self.ready_count(),
-            tube_jobs: self.catalog.put_count + held_calls,
-        }
+        Cut { calls, running, unstarted: self.ready_count(), tube_jobs, outside_jobs }
     }
 }

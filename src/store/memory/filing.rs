@@ -4,20 +4,23 @@
 //! their turn. So a call that nobody looks for pays nothing, and one that is filed pays once.
 
 use super::{
-    catalog::{Body, Card},
+    catalog::{Body, Card, ONE_OFF},
     inbox::stamp_of,
     ordered::{Entry, ONE_OFF_RANK, rank_of},
     schedule::Locked,
 };
 use crate::job::JobState;
 
-/// What one-off futures are filed under. No function can have this name.
-const ONE_OFF: &str = "\0";
-
 impl Locked<'_> {
     /// Files every call that has not started. Follow with [`dispatch`](Self::dispatch).
     pub(super) fn file_calls(&mut self) {
         self.catch_up();
+        self.file_unstarted();
+    }
+
+    /// [`file_calls`](Self::file_calls), with no regard to what has come due.
+    pub(super) fn file_unstarted(&mut self) {
+        self.collect();
         let mut ready = self.ready.take();
         self.slots.held_back().for_each(|line| ready.append(&mut line.take()));
         for entry in ready {
@@ -42,7 +45,8 @@ impl Locked<'_> {
             JobState::Buried => (job.priority(), self.catalog.next_number()),
             _ => (job.priority(), rank),
         };
-        let card = Card::new(Body::Call(job), state, priority, time, stamp_of(serial));
+        let created = self.store().clock.time_of(stamp_of(serial));
+        let card = Card::new(Body::Call(job), state, priority, time, created);
         let function = if spec.is_one_off() { ONE_OFF } else { spec.name };
         self.catalog.insert(serial, function, options.tube.as_deref().unwrap_or(spec.tube), card);
     }
@@ -106,7 +110,8 @@ impl Locked<'_> {
         {
             self.catalog.make_due(serial);
             self.note_if_findable(serial);
-            if self.catalog.get(serial).is_some_and(|(_, line)| &*line.function == ONE_OFF) {
+            self.review(serial, None);
+            if self.catalog.get(serial).is_some_and(|(_, line)| !line.is_listed()) {
                 self.unfile(serial);
             }
             has_woken = true;

@@ -11,13 +11,7 @@ impl Memory {
     pub fn counts(&self) -> Counts {
         let mut schedule = self.lock_current();
         schedule.wake_put_jobs(self.clock.now());
-        let [waiting, ready, running, buried] = schedule.catalog.counts;
-        Counts {
-            waiting: waiting + schedule.waiting.len() as u64,
-            ready: ready + schedule.ready_count() as u64,
-            running: running + schedule.slots.running_count() as u64,
-            buried,
-        }
+        schedule.counts()
     }
 
     /// One function's unstarted calls with their due times, in the order in which they were made.
@@ -69,9 +63,7 @@ impl Memory {
         }
         schedule.is_asleep &= verb != Verb::Kick;
         schedule.note_if_findable(id.serial);
-        let aftermath = schedule.take_step(id.serial, verb.step(), self.clock.now())?;
-        drop(schedule);
-        aftermath.finish(self);
+        schedule.take_step(id.serial, verb.step(), self.clock.now())?;
         Ok(())
     }
 
@@ -86,5 +78,19 @@ impl Memory {
         schedule.catch_up();
         schedule.dispatch();
         schedule
+    }
+}
+
+impl Locked<'_> {
+    pub(super) fn counts(&mut self) -> Counts {
+        let (ready, slots) = (self.ready_count(), &self.slots);
+        let with_filed = |state, more: usize| self.catalog.counts[state as usize] + more as u64;
+        Counts {
+            waiting: with_filed(JobState::Waiting, self.waiting.len()),
+            ready: with_filed(JobState::Ready, ready),
+            running: with_filed(JobState::Running, slots.running_count() - slots.overruled),
+            buried: with_filed(JobState::Buried, 0),
+            created: with_filed(JobState::Created, 0),
+        }
     }
 }

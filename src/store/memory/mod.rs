@@ -4,18 +4,23 @@
 //! [`runner`] takes them one by one, and [`settle`] carries out each verdict. The [`timer`] makes
 //! waiting jobs ready, and the [`watcher`] adds runners when calls are slow.
 //!
-//! Tubes work at the [`desk`], on the jobs in the [`catalog`].
+//! Tubes work at the [`desk`], on the jobs in the [`catalog`]. The [`tracker`] finds any job,
+//! also among those that have [`ended`].
 
 mod accept;
 #[cfg(feature = "sql")]
 mod backed;
 mod call;
 mod catalog;
+mod describe;
 mod desk;
 mod drain;
+mod ended;
+mod ending;
 mod filing;
 mod inbox;
 mod inspect;
+mod later;
 mod ordered;
 mod pace;
 mod paused;
@@ -26,6 +31,8 @@ mod slots;
 mod spent;
 mod steps;
 mod timer;
+mod tracker;
+mod tracks;
 mod waiting;
 mod watcher;
 
@@ -33,6 +40,7 @@ use std::{
     any::{Any, TypeId},
     fmt,
     sync::{Arc, Mutex, Weak},
+    time::Duration,
 };
 
 use tokio::{
@@ -50,10 +58,15 @@ pub(crate) use self::{
 use self::{inbox::Inboxes, schedule::Schedule, watcher::Watcher};
 use crate::{
     context::{Host, gate::Gate},
-    engine::{Settings, clock::Clock},
-    job::JobId,
+    engine::{
+        Settings,
+        clock::{Clock, nanos},
+    },
+    job::{Expiry, JobId},
     store::lobby::Lobby,
 };
+
+const DEFAULT_RETENTION: Duration = Duration::from_secs(60 * 60);
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Limits {
@@ -73,6 +86,8 @@ pub(crate) struct Memory {
     pub concurrency: usize,
     capacity: usize,
     max_buried: usize,
+    /// In nanoseconds.
+    retention: u64,
     inboxes: Inboxes,
     schedule: Padded<Mutex<Schedule>>,
     /// Notified whenever the last running call ends.
@@ -91,7 +106,12 @@ pub(crate) struct Memory {
 }
 
 impl Memory {
-    pub fn new(runtime: Handle, limits: Limits, settings: Settings) -> Arc<Self> {
+    pub fn new(
+        runtime: Handle,
+        limits: Limits,
+        retention: Option<Duration>,
+        settings: Settings,
+    ) -> Arc<Self> {
         let threads = runtime.metrics().num_workers();
         let (alive, dropped) = oneshot::channel();
         let store = Arc::new_cyclic(|this| Self {
@@ -103,6 +123,7 @@ impl Memory {
             concurrency: limits.concurrency,
             capacity: limits.capacity,
             max_buried: limits.max_buried,
+            retention: nanos(retention.unwrap_or(DEFAULT_RETENTION)),
             inboxes: Inboxes::new(threads.max(2)),
             schedule: Padded(Mutex::new(Schedule::new(limits.concurrency))),
             quiet: Padded(Notify::new()),
@@ -131,6 +152,13 @@ impl Memory {
 
     pub fn is_closed(&self) -> bool {
         self.lock().closed.is_some()
+    }
+
+    fn time_until(&self, expiry: Expiry) -> Duration {
+        match expiry {
+            Expiry::After(time) => time,
+            Expiry::At(time) => self.clock.reading().until(time),
+        }
     }
 
     pub fn shared(&self) -> Option<Arc<Self>> {

@@ -16,12 +16,15 @@ use std::{
 use super::{
     Closed, Memory,
     catalog::Catalog,
+    ended::Archive,
     inbox::{Batch, Terms},
+    later::Later,
     ordered::{ONE_OFF_RANK, Ordered, rank_of},
     paused::Paused,
     runner,
-    slots::{Freed, Slots},
+    slots::{Freed, Slots, Vacated},
     timer,
+    tracks::Tracks,
     waiting::Waiting,
     watcher::Duty,
 };
@@ -37,6 +40,10 @@ pub(super) struct Schedule {
     pub slots: Slots,
     pub paused: Paused,
     pub catalog: Catalog,
+    pub tracks: Tracks,
+    pub archive: Archive,
+    /// The last reading for [`Locked::time`].
+    time: u64,
     /// Collected jobs that have not ended or been handed back, apart from buried calls.
     pub pending: usize,
 
@@ -78,6 +85,9 @@ impl Schedule {
             slots: Slots::new(concurrency),
             paused: Paused::default(),
             catalog: Catalog::default(),
+            tracks: Tracks::default(),
+            archive: Archive::default(),
+            time: 0,
             pending: 0,
             lead: None,
             is_lingering: false,
@@ -108,11 +118,12 @@ impl Schedule {
         self.last_runner
     }
 
-    /// Of any call that waits.
+    /// When a call next comes due or expires.
     #[inline]
     pub fn first_due(&self) -> Option<u64> {
-        let filed = self.catalog.call_timers.first().map(|&(due, _)| due);
-        self.waiting.first_due().into_iter().chain(filed).min()
+        let others = [&self.catalog.call_timers, &self.tracks.call_expiries];
+        let others = others.into_iter().filter_map(|timers| Some(timers.first()?.0));
+        others.chain(self.waiting.first_due()).min()
     }
 
     /// Of those that are not filed.
@@ -138,6 +149,8 @@ pub(super) struct Afterwards<'a> {
     pub may_be_quiet: bool,
     /// Functions with newly ready calls, for tubes that wait to find one.
     pub findable: Vec<&'static str>,
+    pub later: Vec<Later>,
+    has_read_time: bool,
     /// This thread woke a task just before it took the lock.
     pub has_woken: bool,
 }
@@ -159,6 +172,9 @@ impl Drop for Afterwards<'_> {
     #[inline]
     fn drop(&mut self) {
         let store = self.store;
+        if !self.later.is_empty() {
+            self.later.drain(..).for_each(|task| task.run(store));
+        }
         if let Some(id) = self.new_lead {
             runner::spawn(store, id, None);
         }
@@ -195,6 +211,8 @@ impl Memory {
             ask_watcher: None,
             may_be_quiet: false,
             findable: Vec::new(),
+            later: Vec::new(),
+            has_read_time: false,
             has_woken: false,
         };
         Locked { schedule: lock(&self.schedule.0), afterwards }
@@ -226,7 +244,26 @@ impl<'a> Locked<'a> {
     /// Whether a task that waited for a ticket or a slot is woken on this thread.
     #[inline]
     pub fn wakes_a_task(&self) -> bool {
-        self.afterwards.has_woken || !self.afterwards.freed.woken.is_empty()
+        self.afterwards.has_woken
+            || !self.afterwards.freed.woken.is_empty()
+            || self.afterwards.later.iter().any(Later::wakes_a_task)
+    }
+
+    pub fn later(&mut self, task: Later) {
+        self.afterwards.later.push(task);
+    }
+
+    /// The time for a call's record. Reading the clock would add a tenth to a quick call, so while
+    /// the watcher reads it every millisecond, that will do.
+    #[inline]
+    pub fn time(&mut self) -> u64 {
+        if self.is_watched || self.afterwards.has_read_time { self.time } else { self.read_time() }
+    }
+
+    pub fn read_time(&mut self) -> u64 {
+        let clock = &self.store().clock;
+        (self.time, self.afterwards.has_read_time) = (clock.time_of(clock.stamp()), true);
+        self.time
     }
 
     #[inline]
@@ -276,10 +313,11 @@ impl<'a> Locked<'a> {
     /// Collects, and makes ready what has come due, unless a drain holds it.
     pub fn catch_up(&mut self) {
         self.collect();
+        let now = self.store().clock.now();
+        self.expire(now);
         if self.waits_are_held() {
             return;
         }
-        let now = self.store().clock.now();
         let schedule = &mut *self.schedule;
         schedule.waiting.take_due(now, |mut entry| {
             entry.job.set_ready();
@@ -303,6 +341,12 @@ impl<'a> Locked<'a> {
     /// Brings the best job that could start to the front of `ready`, and says if there is one.
     #[inline]
     pub fn can_start(&mut self) -> bool {
+        // The timer may be late, behind a function that blocked its thread.
+        if let Some(&(expiry, _)) = self.tracks.call_expiries.first()
+            && expiry <= self.time()
+        {
+            self.expire(self.store().clock.now());
+        }
         let mut has_collected = false;
         while !self.is_halted {
             if !self.catalog.runnable.is_empty() {
@@ -389,6 +433,7 @@ impl<'a> Locked<'a> {
 
     pub fn watch(&mut self) {
         if !self.is_watched && self.store().watcher.is_on() {
+            self.time();
             (self.is_watched, self.is_nudged) = (true, true);
             self.afterwards.ask_watcher = Some(Duty::Watch);
         }
@@ -408,17 +453,23 @@ impl<'a> Locked<'a> {
         self.watch_if_needed();
     }
 
-    /// Gives up a running call's slots, and with `ends` its place among the running.
+    pub fn lend_slots(&mut self, key: usize) {
+        self.schedule.slots.lend(key, &mut self.afterwards.freed);
+        self.ready_released();
+    }
+
+    /// Gives up a running call's slots, and its place among the running.
     #[inline]
-    pub fn free_slots(&mut self, key: usize, ends: bool) {
-        let (schedule, freed) = (&mut *self.schedule, &mut self.afterwards.freed);
-        if ends {
-            schedule.slots.end(key, freed);
-        } else {
-            schedule.slots.lend(key, freed);
-        }
-        if let Some(entry) = freed.released.take() {
-            schedule.ready.push(entry);
+    pub fn vacate(&mut self, key: usize) -> Vacated {
+        let vacated = self.schedule.slots.end(key, &mut self.afterwards.freed);
+        self.ready_released();
+        vacated
+    }
+
+    #[inline]
+    fn ready_released(&mut self) {
+        if let Some(entry) = self.afterwards.freed.released.take() {
+            self.schedule.ready.push(entry);
         }
     }
 

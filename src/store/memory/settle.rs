@@ -1,11 +1,13 @@
 //! Carries out the verdict on an attempt.
 
-use super::{Closed, Memory, ordered::Entry, schedule::Locked};
+use super::{
+    Closed, Memory, ended::Remains, later::Later, ordered::Entry, schedule::Locked, slots::Vacated,
+};
 use crate::{
     contain,
     engine::{attempt::Verdict, clock::nanos},
     job::{JobId, JobState},
-    registry::{Job, Outcome},
+    registry::{Job, Outcome, Output},
 };
 
 impl Memory {
@@ -25,20 +27,54 @@ impl Memory {
         let Verdict::Finish(output) = verdict else {
             return self.settle_setback(key, entry, verdict, then);
         };
-        // Users' values are dropped while the call still counts as running.
-        let job = entry.job;
+        // Users' arguments are dropped while the call still counts as running.
+        let Entry { job, serial, .. } = entry;
         job.discard();
-        if job.is_followed() {
-            let tell = |()| job.resolve(Outcome::Finished(output));
-            return self.end_and_tell(key, |schedule| schedule.pending -= 1, tell, then);
+        if job.is_followed() || !job.is_bare() || !output.is_unit() {
+            return self.settle_with_output(key, serial, job, output, then);
         }
-        contain::swallow("the `Drop` of a call's result", || drop(output));
-        let spent = Some(job).filter(Job::is_small);
-        let place = |schedule: &mut Locked<'_>| {
+        let (spec, spent) = (job.spec(), Some(job).filter(Job::is_small));
+        let place = |schedule: &mut Locked<'_>, vacated: Vacated| {
             schedule.pending -= 1;
             schedule.batch.spent.keep(spent);
+            if vacated.overruled.is_none() && !spec.is_one_off() {
+                schedule.retire(serial, vacated.started, Remains::Bare(spec));
+            }
         };
         self.end(key, place, then)
+    }
+
+    #[inline(never)]
+    fn settle_with_output<T>(
+        &self,
+        key: usize,
+        serial: u64,
+        job: Job,
+        output: Output,
+        then: impl FnOnce(&mut Locked<'_>) -> T,
+    ) -> T {
+        let is_followed = job.is_followed();
+        let mut kept = (!job.spec().is_one_off()).then(|| job.receipt());
+        let mut place = |schedule: &mut Locked<'_>, vacated: Vacated| {
+            schedule.pending -= 1;
+            if let Some(receipt) = kept.take_if(|_| vacated.overruled.is_none()) {
+                schedule.retire(serial, vacated.started, Remains::Call(receipt));
+            }
+            vacated.overruled
+        };
+        if !is_followed {
+            job.resolve(Outcome::Finished(output));
+            drop(job);
+            return self.end(key, |schedule, vacated| _ = place(schedule, vacated), then);
+        }
+        let tell = |overruled: Option<JobState>| match overruled {
+            None => job.resolve(Outcome::Finished(output)),
+            Some(state) => {
+                contain::swallow("the `Drop` of a call's result", || drop(output));
+                job.resolve(Outcome::of_ending(state))
+            }
+        };
+        self.end_and_tell(key, place, tell, then)
     }
 
     #[inline(never)]
@@ -61,15 +97,16 @@ impl Memory {
         }
         let (receipt, serial) = (entry.job.receipt(), entry.serial);
         let mut closed = None;
-        let place = |schedule: &mut Locked<'_>| {
-            if is_due && !schedule.is_halted {
-                schedule.ready.push(entry);
-            } else {
+        let place = |schedule: &mut Locked<'_>, vacated| {
+            schedule.put_back(entry, vacated, |schedule, mut entry| {
+                if is_due && !schedule.is_halted {
+                    return schedule.ready.push(entry);
+                }
                 entry.rank = if is_due { 0 } else { entry.rank };
                 schedule.waiting.push(entry);
                 schedule.set_timer();
                 closed = schedule.closed;
-            }
+            });
             closed.is_some()
         };
         let tell = |is_closed| (is_closed && receipt.resolve(Outcome::Closed)) || has_woken;
@@ -98,31 +135,33 @@ impl Memory {
             }
             is_kept
         });
-        let mut evicted = None;
-        let place = |schedule: &mut Locked<'_>| {
-            schedule.pending -= 1;
-            kept.into_iter().for_each(|entry| schedule.file(entry, JobState::Buried));
-            evicted = Some(schedule.evict_buried());
+        let place = |schedule: &mut Locked<'_>, vacated| match kept {
+            None => schedule.pending -= 1,
+            Some(entry) => {
+                schedule.put_back(entry, vacated, |schedule, entry| {
+                    schedule.pending -= 1;
+                    schedule.file(entry, JobState::Buried);
+                });
+                schedule.evict_buried();
+            }
         };
         let tell = |()| {
             receipt.as_ref().is_some_and(|receipt| receipt.resolve(Outcome::Buried(error)))
                 || has_woken
         };
-        let answer = self.end_and_tell(key, place, tell, then);
-        evicted.into_iter().for_each(|aftermath| aftermath.finish(self));
-        answer
+        self.end_and_tell(key, place, tell, then)
     }
 
     #[inline]
     fn end<T>(
         &self,
         key: usize,
-        place: impl FnOnce(&mut Locked<'_>),
+        place: impl FnOnce(&mut Locked<'_>, Vacated),
         then: impl FnOnce(&mut Locked<'_>) -> T,
     ) -> T {
         let mut schedule = self.lock();
-        schedule.free_slots(key, true);
-        place(&mut schedule);
+        let vacated = schedule.vacate(key);
+        place(&mut schedule, vacated);
         go_on(&mut schedule, then)
     }
 
@@ -131,18 +170,32 @@ impl Memory {
     pub(super) fn end_and_tell<P, T>(
         &self,
         key: usize,
-        place: impl FnOnce(&mut Locked<'_>) -> P,
+        place: impl FnOnce(&mut Locked<'_>, Vacated) -> P,
         tell: impl FnOnce(P) -> bool,
         then: impl FnOnce(&mut Locked<'_>) -> T,
     ) -> T {
         let mut schedule = self.lock();
-        schedule.free_slots(key, true);
-        let (placed, has_woken) = (place(&mut schedule), schedule.wakes_a_task());
+        let vacated = schedule.vacate(key);
+        let (placed, has_woken) = (place(&mut schedule, vacated), schedule.wakes_a_task());
         drop(schedule);
         let has_woken = tell(placed) || has_woken;
         let mut schedule = self.lock();
         schedule.afterwards.has_woken = has_woken;
         go_on(&mut schedule, then)
+    }
+}
+
+impl Locked<'_> {
+    /// Has `place` keep a call that did not finish, unless it was ended or cancelled as it ran.
+    fn put_back(&mut self, entry: Entry, vacated: Vacated, place: impl FnOnce(&mut Self, Entry)) {
+        let serial = entry.serial;
+        let Some(state) = vacated.overruled else {
+            place(self, entry);
+            return self.review(serial, Some(vacated.started));
+        };
+        self.pending -= 1;
+        self.later(Later::Resolve(entry.job.receipt(), Outcome::of_ending(state)));
+        self.later(Later::DropJob(entry.job));
     }
 }
 

@@ -11,7 +11,7 @@ use std::collections::{HashMap, VecDeque};
 use slab::Slab;
 
 use super::ordered::{Entry, Ordered};
-use crate::{context::JobContext, registry::Spec};
+use crate::{context::JobContext, job::JobState, registry::Spec};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Holding {
@@ -22,10 +22,29 @@ enum Holding {
 }
 
 #[derive(Debug)]
-struct Running {
-    ctx: JobContext,
-    spec: &'static Spec,
+pub(super) struct Running {
+    pub ctx: JobContext,
+    pub spec: &'static Spec,
+    pub started: u64,
+    /// Of its earlier attempts.
+    pub errors: Vec<String>,
     holding: Holding,
+    overruled: Option<JobState>,
+}
+
+impl Running {
+    /// Whether it is a call that has not ended.
+    pub fn is_listed(&self) -> bool {
+        self.overruled.is_none() && !self.spec.is_one_off()
+    }
+}
+
+/// What is known of an attempt that has left the running.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Vacated {
+    pub started: u64,
+    /// The final state that its job was given as it ran.
+    pub overruled: Option<JobState>,
 }
 
 #[derive(Debug, Default)]
@@ -74,12 +93,14 @@ pub(super) struct Slots {
     running: Slab<Running>,
     queue: Pool,
     functions: HashMap<usize, Limited>,
+    /// How many of the running have already ended.
+    pub overruled: usize,
 }
 
 impl Slots {
     pub fn new(concurrency: usize) -> Self {
         let queue = Pool { free: concurrency, regaining: VecDeque::new() };
-        Self { running: Slab::new(), queue, functions: HashMap::new() }
+        Self { running: Slab::new(), queue, functions: HashMap::new(), overruled: 0 }
     }
 
     #[inline]
@@ -129,9 +150,30 @@ impl Slots {
         self.running.iter().map(|(_, running)| &running.ctx)
     }
 
+    pub fn get(&self, key: usize) -> Option<&Running> {
+        self.running.get(key)
+    }
+
+    /// With their keys.
+    pub fn iter(&self) -> impl Iterator<Item = (usize, &Running)> {
+        self.running.iter()
+    }
+
+    /// Notes that a running call's job has ended, whatever its function returns.
+    pub fn overrule(&mut self, key: usize, state: JobState) -> JobContext {
+        self.overruled += usize::from(self.running[key].overruled.replace(state).is_none());
+        self.running[key].ctx.clone()
+    }
+
     /// The caller has made sure that there is room. Gives the call's key.
     #[inline]
-    pub fn start(&mut self, ctx: JobContext, spec: &'static Spec) -> usize {
+    pub fn start(
+        &mut self,
+        ctx: JobContext,
+        spec: &'static Spec,
+        started: u64,
+        errors: Vec<String>,
+    ) -> usize {
         let mut holding = Holding::Nothing;
         if !spec.is_one_off() {
             holding = Holding::Everything;
@@ -140,14 +182,16 @@ impl Slots {
                 limited.pool.free -= 1;
             }
         }
-        self.running.insert(Running { ctx, spec, holding })
+        self.running.insert(Running { ctx, spec, started, errors, holding, overruled: None })
     }
 
     /// A context holds nothing of the user's, so it may be dropped under the lock.
     #[inline]
-    pub fn end(&mut self, key: usize, freed: &mut Freed) {
+    pub fn end(&mut self, key: usize, freed: &mut Freed) -> Vacated {
         self.lend(key, freed);
-        self.running.remove(key);
+        let Running { started, overruled, .. } = self.running.remove(key);
+        self.overruled -= usize::from(overruled.is_some());
+        Vacated { started, overruled }
     }
 
     #[inline]

@@ -102,6 +102,7 @@ fn nudge(store: &Memory, last: &mut Option<JoinHandle<()>>) -> bool {
 /// Gives whether to look again.
 fn look(store: &Memory) -> bool {
     let mut schedule = store.lock();
+    schedule.read_time();
     let taken = std::mem::take(&mut schedule.taken_by_leads);
     schedule.is_watched = !schedule.is_halted && (taken > 0 || schedule.needs_watching());
     schedule.catch_up();

@@ -100,24 +100,8 @@ impl Writer {
         let mut group = Vec::new();
         while calls.recv_many(&mut group, MOST_CALLS_A_COMMIT).await > 0 {
             let count = group.len();
-            match self.insert(&group).await {
-                // One call's data must not fail the others.
-                Err(error) if error.kind() == ErrorKind::Database && count > 1 => {
-                    for call in group.drain(..) {
-                        let outcome = self.insert(std::slice::from_ref(&call)).await;
-                        let _ = call.reply.send(outcome);
-                    }
-                }
-                Err(error) => {
-                    group.drain(..).for_each(|call| drop(call.reply.send(Err(error.duplicate()))));
-                }
-                Ok(serials) => {
-                    let mut serials = serials.into_iter();
-                    for Call { jobs, reply } in group.drain(..) {
-                        let _ = reply.send(Ok(serials.by_ref().take(jobs.len()).collect()));
-                    }
-                }
-            }
+            let outcomes = share_commit(&group, |some| self.insert(some)).await;
+            group.drain(..).zip(outcomes).for_each(|(call, outcome)| _ = call.reply.send(outcome));
             answered.send_modify(|answered| *answered += count as u64);
             if count > 1 {
                 // Lets the callers that were just answered join the next commit.
@@ -126,7 +110,7 @@ impl Writer {
         }
     }
 
-    async fn insert(&self, calls: &[Call]) -> Result<Vec<i64>, Error> {
+    async fn insert(&self, calls: &[Call]) -> Result<Vec<Vec<i64>>, Error> {
         let (worker, database) = (&self.worker, &self.worker.database);
         let jobs = || calls.iter().flat_map(|call| &call.jobs);
         let shortcut = worker.shortcut(jobs());
@@ -147,6 +131,34 @@ impl Writer {
         if let Some(shortcut) = &shortcut {
             shortcut.start(jobs().zip(serials.iter().copied()));
         }
-        Ok(serials)
+        Ok(split(serials, calls.iter().map(|call| call.jobs.len())))
     }
+}
+
+/// Has `commit` do all `requests` at once, and gives the outcome of each.
+pub(super) async fn share_commit<'a, R, T, F>(
+    requests: &'a [R],
+    commit: impl Fn(&'a [R]) -> F,
+) -> Vec<Result<T, Error>>
+where
+    F: Future<Output = Result<Vec<T>, Error>>,
+{
+    let mut outcomes = Vec::with_capacity(requests.len());
+    let mut size = requests.len();
+    while outcomes.len() < requests.len() {
+        match commit(&requests[outcomes.len()..][..size]).await {
+            Ok(each) => outcomes.extend(each.into_iter().map(Ok)),
+            // One request's data must not fail the others.
+            Err(error) if error.kind() == ErrorKind::Database && size > 1 => size = 1,
+            Err(error) if size == 1 => outcomes.push(Err(error)),
+            Err(error) => outcomes.resize_with(size, || Err(error.duplicate())),
+        }
+    }
+    outcomes
+}
+
+/// Cuts `ids` into runs of these lengths.
+pub(super) fn split(ids: Vec<i64>, lengths: impl Iterator<Item = usize>) -> Vec<Vec<i64>> {
+    let mut ids = ids.into_iter();
+    lengths.map(|length| ids.by_ref().take(length).collect()).collect()
 }

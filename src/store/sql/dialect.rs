@@ -90,11 +90,24 @@ impl Dialect {
         }
     }
 
-    /// `(a, b) >= (x, y)`, in a form that seeks in an index.
-    pub(super) fn at_least(self, [a, b]: [&str; 2], [x, y]: [String; 2]) -> String {
+    /// `(a, b, ..) >= (x, y, ..)`, in a form that seeks in an index.
+    pub(super) fn at_least<const N: usize>(self, columns: [&str; N], least: [String; N]) -> String {
+        if self != Self::MySql {
+            return format!("({}) >= ({})", columns.join(", "), least.join(", "));
+        }
+        let pairs = columns.iter().zip(&least).rev();
+        pairs.fold(String::new(), |rest, (a, x)| match &*rest {
+            "" => format!("{a} >= {x}"),
+            _ => format!("({a} > {x} OR ({a} = {x} AND {rest}))"),
+        })
+    }
+
+    /// The id of the job that this transaction has just inserted.
+    pub(super) fn last_id(self) -> &'static str {
         match self {
-            Self::MySql => format!("({a} > {x} OR ({a} = {x} AND {b} >= {y}))"),
-            Self::Sqlite | Self::Postgres => format!("({a}, {b}) >= ({x}, {y})"),
+            Self::Sqlite => "last_insert_rowid()",
+            Self::Postgres => "lastval()",
+            Self::MySql => "CAST(LAST_INSERT_ID() AS SIGNED)",
         }
     }
 

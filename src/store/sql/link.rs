@@ -23,6 +23,12 @@ use crate::error::{Error, ErrorKind};
 const TRUSTED_IDLE: Duration = Duration::from_millis(500);
 const PING_LIMIT: Duration = Duration::from_secs(2);
 
+/// The second half of a transaction, which depends on what the first has read. After a conflict it
+/// is asked again.
+pub(super) trait Decision: Send {
+    fn decide(&mut self, answer: &Answer) -> sqlx::Result<Script<'_>>;
+}
+
 pub(super) struct Link {
     dialer: Arc<Dialer>,
     borrows: bool,
@@ -38,7 +44,24 @@ impl Link {
     }
 
     pub async fn run(&self, script: &Script<'_>) -> Result<Answer, Error> {
-        self.run_for(PATIENCE, script).await.map_err(|error| match error.kind() {
+        self.run_patiently(script, None).await
+    }
+
+    /// Runs `read`, and in the same transaction the script that `decision` makes of its answer.
+    pub async fn run_deciding(
+        &self,
+        read: &Script<'_>,
+        decision: &mut dyn Decision,
+    ) -> Result<(), Error> {
+        self.run_patiently(read, Some(decision)).await.map(drop)
+    }
+
+    async fn run_patiently(
+        &self,
+        script: &Script<'_>,
+        then: Option<&mut dyn Decision>,
+    ) -> Result<Answer, Error> {
+        self.run_for(PATIENCE, script, then).await.map_err(|error| match error.kind() {
             ErrorKind::Conflict => error.followed_by(format_args!(
                 "gave up after {PATIENCE:?}. If that transaction is the caller's, use `call_in`"
             )),
@@ -49,13 +72,18 @@ impl Link {
     /// For work that will come round again, and that a drain must not have to wait for. Gives
     /// `None` if other transactions are in the way.
     pub async fn run_if_free(&self, script: &Script<'_>) -> Result<Option<Answer>, Error> {
-        match self.run_for(BRIEF_PATIENCE, script).await {
+        match self.run_for(BRIEF_PATIENCE, script, None).await {
             Err(error) if error.kind() == ErrorKind::Conflict => Ok(None),
             outcome => outcome.map(Some),
         }
     }
 
-    async fn run_for(&self, patience: Duration, script: &Script<'_>) -> Result<Answer, Error> {
+    async fn run_for(
+        &self,
+        patience: Duration,
+        script: &Script<'_>,
+        mut then: Option<&mut dyn Decision>,
+    ) -> Result<Answer, Error> {
         let dialect = script.dialect;
         if self.dialer.source.is_closed() {
             return Err(explain(dialect, sqlx::Error::PoolClosed));
@@ -67,7 +95,7 @@ impl Link {
         };
         let mut conflicts = Conflicts::new(patience);
         let outcome = loop {
-            match within(self.attempt(connection.session(), script)).await {
+            match within(self.attempt(connection.session(), script, &mut then)).await {
                 Err(error) if conflicts.wait_after(dialect, &error).await => {}
                 outcome => break outcome,
             }
@@ -83,9 +111,11 @@ impl Link {
         &self,
         session: &mut dyn Session,
         script: &Script<'_>,
+        then: &mut Option<&mut dyn Decision>,
     ) -> sqlx::Result<Answer> {
         let (dialect, is_direct) = (script.dialect, self.dialer.is_direct);
         let needs_transaction = script.statements.len() > 1
+            || then.is_some()
             || match dialect {
                 Dialect::Sqlite => false,
                 // It pins a pooler's connection, and holds our settings.
@@ -96,7 +126,7 @@ impl Link {
         if !needs_transaction {
             return perform(session, script, is_direct).await;
         }
-        let outcome = match in_one_text(script) {
+        let outcome = match in_one_text(script).filter(|_| then.is_none()) {
             Some(whole) => session.execute(&whole, true).await.map(|mut answer| {
                 answer.effects.pop();
                 answer.effects.drain(..answer.effects.len().min(1));
@@ -106,6 +136,9 @@ impl Link {
                 let transaction = async {
                     session.run(&Statement::plain(dialect.begin())).await?;
                     let answer = perform(session, script, is_direct).await?;
+                    if let Some(decision) = then {
+                        perform(session, &decision.decide(&answer)?, is_direct).await?;
+                    }
                     session.run(&Statement::plain(dialect.end("COMMIT"))).await?;
                     Ok(answer)
                 };

@@ -1,7 +1,7 @@
 //! The store for SQLite, PostgreSQL and MySQL.
 //!
 //! [`calls`] stores new jobs. The [`worker`] leases ready ones, runs them on the queue's runners
-//! and stores their outcomes, for which [`tickets`] wait. Tubes work at the [`desk`]. All of them speak in [`verbs`], which go
+//! and stores their outcomes, for which [`tickets`] wait. Tubes work at the [`desk`], and jobs' handles at the [`tracker`]. All of them speak in [`verbs`], which go
 //! as a [`script`] over a [`link`] to a [`driver`].
 
 #![cfg_attr(
@@ -21,6 +21,7 @@ mod patience;
 pub(crate) mod schema;
 mod script;
 mod tickets;
+mod tracker;
 mod transaction;
 mod verbs;
 mod worker;
@@ -30,7 +31,10 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use self::{calls::Calls, database::Database, desk::Desk, tickets::Tickets, worker::Worker};
+use self::{
+    calls::Calls, database::Database, desk::Desk, tickets::Tickets, tracker::Tracker,
+    worker::Worker,
+};
 pub use self::{
     dialect::Dialect,
     driver::{Driver, Transaction},
@@ -58,6 +62,7 @@ pub(crate) struct Sql {
     database: Arc<Database>,
     calls: Calls,
     pub desk: Desk,
+    pub tracker: Tracker,
     tickets: Tickets,
     worker: Arc<Worker>,
     this: Weak<Self>,
@@ -86,6 +91,7 @@ impl Sql {
             database,
             calls: Calls::start(&worker, memory.runtime()),
             desk: Desk::start(&worker, &memory),
+            tracker: Tracker::start(&worker, &memory),
             tickets: Tickets::start(&worker, memory.runtime()),
             worker,
             this: this.clone(),
@@ -120,6 +126,7 @@ impl Sql {
     }
 
     pub async fn counts(&self) -> Result<Counts, Error> {
+        self.database.end_overdue().await?;
         self.database.counts().await
     }
 
@@ -169,15 +176,18 @@ pub(crate) struct Drain<'a>(&'a Sql);
 impl Drain<'_> {
     /// With the gate shut, resolves once every leased job has ended and every write so far is done.
     pub async fn stored(&self) {
-        let Sql { worker, calls, desk, .. } = self.0;
+        let Sql { worker, calls, desk, tracker, .. } = self.0;
         worker.changed.notify_waiters();
         wait_for(&worker.changed, || worker.is_settled().then_some(())).await;
         calls.flushed().await;
         let _ = desk.flush().await;
+        tracker.flush().await;
     }
 
-    pub async fn count_tube_jobs(&self) -> Option<u64> {
-        self.0.desk.count_put().await.ok()
+    /// How many jobs that were put, and how much outside work, are unfinished.
+    pub async fn count_left(&self) -> Option<(u64, u64)> {
+        let database = &self.0.database;
+        Some((database.count_put().await.ok()?, database.count_outside().await.ok()?))
     }
 
     /// Resolves once the outcomes that there are so far are stored.

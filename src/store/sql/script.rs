@@ -152,6 +152,12 @@ impl<'a> Script<'a> {
         });
     }
 
+    /// [`push`](Self::push), for a statement that is not worth keeping prepared.
+    pub fn push_once(&mut self, text: String) {
+        self.is_one_of_a_kind = true;
+        self.push(text);
+    }
+
     /// A table named `batch`, with at least one row. Columns with one value throughout, as most
     /// have, are sent once.
     pub fn batch<const N: usize>(&mut self, columns: [(&str, Column<'a>); N]) -> String {

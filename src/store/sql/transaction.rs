@@ -39,7 +39,7 @@ impl Sql {
         self.database.check_bytes("result", function, result.len())?;
         if self.perform_in(session, &self.database.finish(&[(lease, result)])).await?.changed() > 0
         {
-            self.worker.note_finishes_itself(lease);
+            self.worker.note_may_be_gone(lease);
             return Ok(());
         }
         let message = format!(

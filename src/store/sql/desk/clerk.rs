@@ -14,7 +14,7 @@ use tokio::sync::mpsc;
 
 use super::{Answer, Order, Parcel, Puts, Recipient, Request, lookout::Lookout};
 use crate::{
-    error::{Error, ErrorKind},
+    error::Error,
     job::{
         DEFAULT_PRIORITY,
         hand::{PLAIN, Verb, Want},
@@ -24,7 +24,7 @@ use crate::{
     store::{
         lobby::Lobby,
         sql::{
-            calls::Notices,
+            calls::{Notices, share_commit, split},
             database::RETRY_PAUSE,
             verbs::{
                 PUT, UNSET_PRIORITY, UNSET_TUBE,
@@ -129,37 +129,18 @@ impl Clerk {
     }
 
     async fn put(&self, group: Vec<Puts>) {
-        if group.is_empty() {
-            return;
-        }
-        match self.insert(&group).await {
-            // One client's data must not fail the others.
-            Err(error) if error.kind() == ErrorKind::Database && group.len() > 1 => {
-                for puts in group {
-                    let outcome = self.insert(std::slice::from_ref(&puts)).await;
-                    let _ = puts.reply.send(outcome);
-                }
-            }
-            Err(error) => {
-                group.into_iter().for_each(|puts| _ = puts.reply.send(Err(error.duplicate())))
-            }
-            Ok(serials) => {
-                let mut serials = serials.into_iter();
-                for Puts { jobs, reply, .. } in group {
-                    let _ = reply.send(Ok(serials.by_ref().take(jobs.len()).collect()));
-                }
-            }
-        }
+        let outcomes = share_commit(&group, |some| self.insert(some)).await;
+        group.into_iter().zip(outcomes).for_each(|(puts, outcome)| _ = puts.reply.send(outcome));
     }
 
-    async fn insert(&self, group: &[Puts]) -> Result<Vec<i64>, Error> {
+    async fn insert(&self, group: &[Puts]) -> Result<Vec<Vec<i64>>, Error> {
         let jobs = group.iter().flat_map(|puts| puts.jobs.iter().map(|job| (&puts.tube, job)));
         let jobs: Vec<_> = jobs.collect();
         let serials = self.worker.database.put(&jobs, self.notices.is_time()).await?;
         for run in jobs.chunk_by(|a, b| a.0 == b.0 && a.1.function == b.1.function) {
             self.lobby.ring(run[0].1.function.as_deref().unwrap_or(PLAIN), run[0].0);
         }
-        Ok(serials)
+        Ok(split(serials, group.iter().map(|puts| puts.jobs.len())))
     }
 
     async fn take_steps(&self, mut orders: Vec<Order>) {

@@ -270,11 +270,6 @@ impl Desk {
         }
         Ok(names)
     }
-
-    /// How many unfinished jobs were put by hand.
-    pub async fn count_put(&self) -> Result<u64, Error> {
-        self.database.count_put().await
-    }
 }
 
 fn order(id: JobId, token: Option<i64>, verb: Verb, reach: &Reach, answer: Answer) -> Request {

@@ -1,25 +1,29 @@
 CREATE TABLE IF NOT EXISTS {prefix}jobs (
-    id          BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
-    priority    BIGINT NOT NULL,
-    due_at      BIGINT NOT NULL,
-    created_at  BIGINT NOT NULL,
-    attempts    BIGINT NOT NULL DEFAULT 0,
-    lost_leases BIGINT NOT NULL DEFAULT 0,
-    lease       BIGINT,
-    declined_at BIGINT,
-    ttr         BIGINT,
-    delay       BIGINT,
-    reserves    BIGINT,
-    buries      BIGINT,
-    kicks       BIGINT,
-    state       SMALLINT NOT NULL,
-    kind        SMALLINT NOT NULL DEFAULT 0,
-    func        TEXT COLLATE "C" NOT NULL,
-    tube        TEXT COLLATE "C" NOT NULL,
-    arguments   TEXT NOT NULL,
-    metadata    TEXT,
-    errors      TEXT,
-    body        BYTEA
+    id           BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    priority     BIGINT NOT NULL,
+    due_at       BIGINT NOT NULL,
+    created_at   BIGINT NOT NULL,
+    attempts     BIGINT NOT NULL DEFAULT 0,
+    lost_leases  BIGINT NOT NULL DEFAULT 0,
+    lease        BIGINT,
+    declined_at  BIGINT,
+    started_at   BIGINT,
+    expires_at   BIGINT,
+    ttr          BIGINT,
+    delay        BIGINT,
+    reserves     BIGINT,
+    buries       BIGINT,
+    kicks        BIGINT,
+    state        SMALLINT NOT NULL,
+    kind         SMALLINT NOT NULL DEFAULT 0,
+    func         TEXT COLLATE "C" NOT NULL,
+    tube         TEXT COLLATE "C" NOT NULL,
+    owner        TEXT COLLATE "C",
+    cancellation TEXT,
+    arguments    TEXT NOT NULL,
+    metadata     TEXT,
+    errors       TEXT,
+    body         BYTEA
 ) WITH (
     autovacuum_vacuum_scale_factor = 0.01,
     autovacuum_vacuum_cost_delay = 0,
@@ -30,22 +34,54 @@ ALTER TABLE {prefix}jobs ALTER body SET STORAGE EXTERNAL;
 CREATE INDEX IF NOT EXISTS {prefix}jobs_ready ON {prefix}jobs (kind, func, tube, priority, id) WHERE state = 1;
 CREATE INDEX IF NOT EXISTS {prefix}jobs_timed ON {prefix}jobs (kind, state, due_at) WHERE state <> 1;
 CREATE INDEX IF NOT EXISTS {prefix}jobs_plain ON {prefix}jobs (tube, state, due_at, id) WHERE func = '';
+CREATE INDEX IF NOT EXISTS {prefix}jobs_resting ON {prefix}jobs (state, kind, func, tube, priority, id)
+WHERE state <> 1 AND (state <> 2 OR kind = 2);
+CREATE INDEX IF NOT EXISTS {prefix}jobs_expiring ON {prefix}jobs (expires_at) WHERE expires_at IS NOT NULL;
+CREATE INDEX IF NOT EXISTS {prefix}jobs_owned ON {prefix}jobs (owner, state, kind, func, tube, priority, id)
+WHERE owner IS NOT NULL;
 
 CREATE TABLE IF NOT EXISTS {prefix}history (
-    id         BIGINT PRIMARY KEY,
-    priority   BIGINT NOT NULL,
-    created_at BIGINT NOT NULL,
-    ended_at   BIGINT NOT NULL,
-    attempts   BIGINT NOT NULL,
-    state      SMALLINT NOT NULL,
-    func       TEXT COLLATE "C" NOT NULL,
-    tube       TEXT COLLATE "C" NOT NULL,
-    arguments  TEXT NOT NULL,
-    metadata   TEXT,
-    errors     TEXT,
-    result     TEXT
+    id           BIGINT PRIMARY KEY,
+    priority     BIGINT NOT NULL,
+    created_at   BIGINT NOT NULL,
+    ended_at     BIGINT NOT NULL,
+    attempts     BIGINT NOT NULL,
+    started_at   BIGINT,
+    state        SMALLINT NOT NULL,
+    kind         SMALLINT NOT NULL DEFAULT 0,
+    func         TEXT COLLATE "C" NOT NULL,
+    tube         TEXT COLLATE "C" NOT NULL,
+    owner        TEXT COLLATE "C",
+    cancellation TEXT,
+    arguments    TEXT NOT NULL,
+    metadata     TEXT,
+    errors       TEXT,
+    result       TEXT,
+    body         BYTEA
 );
-CREATE INDEX IF NOT EXISTS {prefix}history_ended ON {prefix}history (ended_at);
+CREATE INDEX IF NOT EXISTS {prefix}history_ended ON {prefix}history (state, kind, func, tube, ended_at, id);
+CREATE INDEX IF NOT EXISTS {prefix}history_owned ON {prefix}history (owner, state, kind, func, tube, ended_at, id)
+WHERE owner IS NOT NULL;
+
+CREATE TABLE IF NOT EXISTS {prefix}tracks (
+    job       BIGINT NOT NULL PRIMARY KEY,
+    last_id   BIGINT NOT NULL,
+    messages  BIGINT NOT NULL,
+    bytes     BIGINT NOT NULL,
+    status_id BIGINT NOT NULL,
+    status_at BIGINT,
+    status    TEXT
+) WITH (fillfactor = 50);
+
+CREATE TABLE IF NOT EXISTS {prefix}messages (
+    job       BIGINT NOT NULL,
+    id        BIGINT NOT NULL,
+    posted_at BIGINT NOT NULL,
+    channel   TEXT COLLATE "C" NOT NULL,
+    value     TEXT NOT NULL,
+    PRIMARY KEY (job, id)
+);
+CREATE INDEX IF NOT EXISTS {prefix}messages_channel ON {prefix}messages (job, channel, id);
 
 CREATE TABLE IF NOT EXISTS {prefix}pauses (
     tube    TEXT COLLATE "C" NOT NULL PRIMARY KEY,

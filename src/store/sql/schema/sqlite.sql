@@ -1,47 +1,83 @@
 CREATE TABLE IF NOT EXISTS {prefix}jobs (
-    id          INTEGER PRIMARY KEY AUTOINCREMENT,
-    priority    INTEGER NOT NULL,
-    due_at      INTEGER NOT NULL,
-    created_at  INTEGER NOT NULL,
-    attempts    INTEGER NOT NULL DEFAULT 0,
-    lost_leases INTEGER NOT NULL DEFAULT 0,
-    lease       INTEGER,
-    declined_at INTEGER,
-    ttr         INTEGER,
-    delay       INTEGER,
-    reserves    INTEGER,
-    buries      INTEGER,
-    kicks       INTEGER,
-    state       INTEGER NOT NULL,
-    kind        INTEGER NOT NULL DEFAULT 0,
-    func        TEXT NOT NULL,
-    tube        TEXT NOT NULL,
-    arguments   TEXT NOT NULL,
-    metadata    TEXT,
-    errors      TEXT,
-    body        BLOB
+    id           INTEGER PRIMARY KEY AUTOINCREMENT,
+    priority     INTEGER NOT NULL,
+    due_at       INTEGER NOT NULL,
+    created_at   INTEGER NOT NULL,
+    attempts     INTEGER NOT NULL DEFAULT 0,
+    lost_leases  INTEGER NOT NULL DEFAULT 0,
+    lease        INTEGER,
+    declined_at  INTEGER,
+    started_at   INTEGER,
+    expires_at   INTEGER,
+    ttr          INTEGER,
+    delay        INTEGER,
+    reserves     INTEGER,
+    buries       INTEGER,
+    kicks        INTEGER,
+    state        INTEGER NOT NULL,
+    kind         INTEGER NOT NULL DEFAULT 0,
+    func         TEXT NOT NULL,
+    tube         TEXT NOT NULL,
+    owner        TEXT,
+    cancellation TEXT,
+    arguments    TEXT NOT NULL,
+    metadata     TEXT,
+    errors       TEXT,
+    body         BLOB
 );
 INSERT INTO sqlite_sequence (name, seq)
 SELECT '{prefix}jobs', 0 WHERE NOT EXISTS (SELECT 1 FROM sqlite_sequence WHERE name = '{prefix}jobs');
 CREATE INDEX IF NOT EXISTS {prefix}jobs_ready ON {prefix}jobs (kind, func, tube, priority) WHERE state = 1;
 CREATE INDEX IF NOT EXISTS {prefix}jobs_timed ON {prefix}jobs (kind, state, due_at) WHERE state <> 1;
 CREATE INDEX IF NOT EXISTS {prefix}jobs_plain ON {prefix}jobs (tube, state, due_at) WHERE func = '';
+CREATE INDEX IF NOT EXISTS {prefix}jobs_resting ON {prefix}jobs (state, kind, func, tube, priority)
+WHERE state <> 1 AND (state <> 2 OR kind = 2);
+CREATE INDEX IF NOT EXISTS {prefix}jobs_expiring ON {prefix}jobs (expires_at) WHERE expires_at IS NOT NULL;
+CREATE INDEX IF NOT EXISTS {prefix}jobs_owned ON {prefix}jobs (owner, state, kind, func, tube, priority)
+WHERE owner IS NOT NULL;
 
 CREATE TABLE IF NOT EXISTS {prefix}history (
-    id         INTEGER PRIMARY KEY,
-    priority   INTEGER NOT NULL,
-    created_at INTEGER NOT NULL,
-    ended_at   INTEGER NOT NULL,
-    attempts   INTEGER NOT NULL,
-    state      INTEGER NOT NULL,
-    func       TEXT NOT NULL,
-    tube       TEXT NOT NULL,
-    arguments  TEXT NOT NULL,
-    metadata   TEXT,
-    errors     TEXT,
-    result     TEXT
+    id           INTEGER PRIMARY KEY,
+    priority     INTEGER NOT NULL,
+    created_at   INTEGER NOT NULL,
+    ended_at     INTEGER NOT NULL,
+    attempts     INTEGER NOT NULL,
+    started_at   INTEGER,
+    state        INTEGER NOT NULL,
+    kind         INTEGER NOT NULL DEFAULT 0,
+    func         TEXT NOT NULL,
+    tube         TEXT NOT NULL,
+    owner        TEXT,
+    cancellation TEXT,
+    arguments    TEXT NOT NULL,
+    metadata     TEXT,
+    errors       TEXT,
+    result       TEXT,
+    body         BLOB
 );
-CREATE INDEX IF NOT EXISTS {prefix}history_ended ON {prefix}history (ended_at);
+CREATE INDEX IF NOT EXISTS {prefix}history_ended ON {prefix}history (state, kind, func, tube, ended_at);
+CREATE INDEX IF NOT EXISTS {prefix}history_owned ON {prefix}history (owner, state, kind, func, tube, ended_at)
+WHERE owner IS NOT NULL;
+
+CREATE TABLE IF NOT EXISTS {prefix}tracks (
+    job       INTEGER NOT NULL PRIMARY KEY,
+    last_id   INTEGER NOT NULL,
+    messages  INTEGER NOT NULL,
+    bytes     INTEGER NOT NULL,
+    status_id INTEGER NOT NULL,
+    status_at INTEGER,
+    status    TEXT
+);
+
+CREATE TABLE IF NOT EXISTS {prefix}messages (
+    job       INTEGER NOT NULL,
+    id        INTEGER NOT NULL,
+    posted_at INTEGER NOT NULL,
+    channel   TEXT NOT NULL,
+    value     TEXT NOT NULL,
+    PRIMARY KEY (job, id)
+) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS {prefix}messages_channel ON {prefix}messages (job, channel, id);
 
 CREATE TABLE IF NOT EXISTS {prefix}pauses (
     tube    TEXT NOT NULL PRIMARY KEY,

@@ -8,8 +8,8 @@ use std::{
 };
 
 use super::{
-    BURIED, CALL, PUT, READY, RUNNING, WAITING, claim::Line, duration, encode_errors, micros,
-    settle::KEPT,
+    BURIED, CALL, OUTSIDE, PUT, READY, RUNNING, WAITING, claim::Line, duration, encode_errors,
+    ending::DOOM_IF_CANCELLED, micros, micros_at, time,
 };
 use crate::{
     error::Error,
@@ -83,8 +83,7 @@ impl Database {
         if self.dialect != Dialect::Sqlite {
             return now.to_owned();
         }
-        let own = SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
-        format!("MAX({now}, {})", script.int(micros(own)))
+        format!("MAX({now}, {})", script.int(micros_at(SystemTime::now())))
     }
 
     /// Takes a step on those of `jobs` for which it is allowed. They are distinct ids, each with
@@ -125,25 +124,16 @@ impl Database {
             script.push(format!("{change} WHERE id {ids} RETURNING {}", columns.join(", ")));
         } else {
             script.pick_and_give(format!("SELECT job.{} FROM {allowed}", columns.join(", job.")));
-            ending.inspect(|&state| self.keep_picked(&mut script, state));
-            let change = change(&mut script);
-            script.push(format!("{change} WHERE id IN ({PICKED})"));
+            if let Some(state) = ending {
+                let result = if state == JobState::Finished { "'null'" } else { "NULL" };
+                self.move_picked_to_history(&mut script, (state as i64).to_string(), result);
+            } else {
+                let change = change(&mut script);
+                script.push(format!("{change} WHERE id IN ({PICKED})"));
+            }
         }
         let answer = self.tubes.run(&script).await?;
         self.read(&answer, |row| self.moved(row, (verb == Verb::Reserve).then_some(token)))
-    }
-
-    /// Copies the picked jobs to the history.
-    fn keep_picked(&self, script: &mut Script<'_>, state: JobState) {
-        // Ids come again after somebody has emptied the queue with `TRUNCATE`.
-        let insert = if self.dialect == Dialect::MySql { "REPLACE" } else { "INSERT" };
-        let result = if state == JobState::Finished { "'null'" } else { "NULL" };
-        let (Self { jobs, history, .. }, kept, now) = (self, KEPT.join(", "), self.dialect.now());
-        script.push(format!(
-            "{insert} INTO {history} ({kept}, result, state, ended_at) \
-             SELECT {kept}, {result}, {}, {now} FROM {jobs} WHERE id IN ({PICKED})",
-            state as i64,
-        ));
     }
 
     fn allows<'a>(&self, script: &mut Script<'a>, step: Step, reach: &'a Reach) -> String {
@@ -155,9 +145,10 @@ impl Database {
             let from: Vec<_> = step.from.iter().map(|&state| (state as i64).to_string()).collect();
             ways.push(format!(
                 "(CASE WHEN (job.state = {WAITING} OR job.lease < 0) AND job.due_at <= {now} \
-                 THEN {READY} ELSE job.state END IN ({}) AND {})",
+                 THEN {READY} ELSE job.state END IN ({}) AND {} AND NOT {})",
                 from.join(", "),
                 within(script, reach),
+                self.is_doomed(),
             ));
         }
         ways.join(" OR ")
@@ -176,7 +167,9 @@ impl Database {
         changes.extend(step.delay.map(|new| format!("delay = {}", script.number(micros(new)))));
         match verb {
             Verb::Reserve => changes.push(format!(
-                "lost_leases = lost_leases + CASE state WHEN {RUNNING} THEN 1 ELSE 0 END, lease = {}",
+                "lost_leases = lost_leases + CASE state WHEN {RUNNING} THEN 1 ELSE 0 END, \
+                 started_at = {}, lease = {}",
+                self.dialect.now(),
                 script.number(token),
             )),
             Verb::Kick => changes.push(format!(
@@ -193,7 +186,7 @@ impl Database {
             format!("due_at = {now} + {lag} + COALESCE(ttr, {})", micros(DEFAULT_TTR))
         } else {
             let delay = script.number(self.delay(step.delay.unwrap_or_default()));
-            format!("lease = NULL, due_at = {} + {delay}", self.stamp(script))
+            format!("lease = NULL, {DOOM_IF_CANCELLED}, due_at = {} + {delay}", self.stamp(script))
         });
         format!("{}, state = {}", changes.join(", "), to as i64)
     }
@@ -207,7 +200,7 @@ impl Database {
                 id: self.id_of(id),
                 function: line.function.clone(),
                 priority: row.int(4)?.try_into().unwrap_or(DEFAULT_PRIORITY),
-                enqueued_at: SystemTime::UNIX_EPOCH + duration(row.int(5)?),
+                enqueued_at: time(row.int(5)?),
                 retries: row.int(6)?.cast_unsigned(),
                 body: row.bytes(if is_call { 8 } else { 9 })?.to_vec().into(),
             };
@@ -278,7 +271,7 @@ pub(super) fn column_of(counter: Counter) -> &'static str {
 pub(super) fn within<'a>(script: &mut Script<'a>, reach: &'a Reach) -> String {
     let mut named = |names: &'a Names| {
         let names: Vec<_> = names.iter().map(|name| script.text(&**name)).collect();
-        format!("job.func IN ({})", names.join(", "))
+        format!("(job.kind + 0 <> {OUTSIDE} AND job.func IN ({}))", names.join(", "))
     };
     match reach {
         Reach::Plain => format!("job.func = '{PLAIN}'"),

@@ -38,6 +38,8 @@ pub(in crate::store::sql) struct Sighting {
     pub firsts: Vec<Option<(Line, Place)>>,
     pub next_due: Option<Duration>,
     pub next_expiry: Option<Duration>,
+    /// Of any job, and not of a lease.
+    pub next_overdue: Option<Duration>,
     /// The database's time.
     pub now: i64,
 }
@@ -53,6 +55,8 @@ pub(in crate::store::sql) struct Claimed {
     pub lost_leases: i64,
     /// How long ago a worker first found an argument that it did not know.
     pub declined_for: Duration,
+    /// It has expired, or was cancelled during an earlier attempt.
+    pub is_doomed: bool,
 }
 
 impl Database {
@@ -75,14 +79,23 @@ impl Database {
             });
             // The last row's number is the time, which no seek's is.
             let now = self.dialect.now();
-            script.push(format!("{seeks} UNION ALL SELECT {now}, NULL, NULL, {due}, {expiry}"));
+            let overdue = format!(
+                "(SELECT expires_at - {now} FROM {} ORDER BY expires_at LIMIT 1)",
+                self.expiring()
+            );
+            script.push(format!(
+                "{seeks} UNION ALL SELECT -1, NULL, NULL, {overdue}, NULL \
+                 UNION ALL SELECT {now}, NULL, NULL, {due}, {expiry}"
+            ));
 
             let rows = self.read(&self.claims.run(&script).await?, |row| {
                 let line = Line { function: row.text(1)?, tube: row.text(2)? };
                 Ok((row.int(0)?, line, row.maybe_int(3)?, row.maybe_int(4)?))
             })?;
             for (number, line, a, b) in rows {
-                if number < LINES_A_STATEMENT as i64 {
+                if number < 0 {
+                    sighting.next_overdue = a.map(duration);
+                } else if number < LINES_A_STATEMENT as i64 {
                     let first = a.zip(b).map(|place| (line, place));
                     sighting.firsts[chunk * LINES_A_STATEMENT + number as usize] = first;
                 } else {
@@ -124,7 +137,8 @@ impl Database {
         let (mut script, now) = (self.script(), self.dialect.now());
         let returned = format!(
             "id, func, tube, priority, arguments, metadata, attempts, errors, lost_leases, \
-             {now} - declined_at"
+             {now} - declined_at, CASE WHEN {} THEN 1 ELSE 0 END",
+            self.is_doomed(),
         );
         for stretches in stretches.chunks(LINES_A_STATEMENT) {
             let selects = stretches.iter().map(|stretch| {
@@ -138,7 +152,8 @@ impl Database {
             let change = |script: &mut Script<'_>, jobs: &str| {
                 let (token, lease) = (script.number(token), script.number(self.delay(lease)));
                 format!(
-                    "UPDATE {jobs} SET state = {RUNNING}, lease = {token}, due_at = {now} + {lease}"
+                    "UPDATE {jobs} SET state = {RUNNING}, lease = {token}, started_at = {now}, \
+                     due_at = {now} + {lease}"
                 )
             };
             script.change_picked(&self.jobs, picker, change, Some(&returned));
@@ -155,6 +170,7 @@ impl Database {
                 history: History { attempts, errors: decode_errors(row.bytes(7)?) },
                 lost_leases: row.int(8)?,
                 declined_for: duration(row.int(9)?),
+                is_doomed: row.int(10)? == 1,
             })
         })?;
         claimed.sort_unstable_by_key(|job| (job.priority, job.lease.job));

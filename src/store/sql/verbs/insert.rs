@@ -6,7 +6,9 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use super::{READY, RUNNING, UNSET_PRIORITY, UNSET_TUBE, WAITING, encode_errors, micros};
+use super::{
+    READY, RUNNING, UNSET_PRIORITY, UNSET_TUBE, WAITING, encode_errors, expiry_code, micros_at,
+};
 use crate::{
     error::{Error, ErrorKind},
     job::{JobId, Options, life::History},
@@ -19,8 +21,8 @@ use crate::{
     },
 };
 
-const COLUMNS: &str =
-    "arguments, func, tube, priority, state, lease, attempts, metadata, errors, created_at, due_at";
+const COLUMNS: &str = "arguments, func, tube, priority, lease, attempts, metadata, errors, owner, \
+                       state, expires_at, created_at, started_at, due_at";
 
 /// A call, encoded.
 pub(crate) struct NewJob {
@@ -31,6 +33,7 @@ pub(crate) struct NewJob {
     pub(in crate::store::sql) due: Due,
     metadata: Option<String>,
     errors: Option<String>,
+    owner: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -66,8 +69,9 @@ impl NewJob {
     pub fn new(function: Name, arguments: String, options: &Options, due: Due) -> Self {
         let metadata = Some(&options.metadata).filter(|metadata| !metadata.is_empty());
         let metadata = metadata.map(|metadata| serde_json::json!(metadata).to_string());
+        let owner = options.owner.map(|owner| owner.to_hex());
         let (options, history) = (options.clone(), History::default());
-        Self { function, arguments, options, history, due, metadata, errors: None }
+        Self { function, arguments, options, history, due, metadata, errors: None, owner }
     }
 
     pub(in crate::store::sql) fn spec(&self) -> Option<&'static Spec> {
@@ -171,7 +175,10 @@ impl Database {
     }
 
     /// MySQL takes longer to prepare a list of rows than to insert it, so lists come in few sizes.
-    fn in_reusable_sizes<'a, T>(&self, mut rows: &'a [T]) -> impl Iterator<Item = &'a [T]> {
+    pub(super) fn in_reusable_sizes<'a, T>(
+        &self,
+        mut rows: &'a [T],
+    ) -> impl Iterator<Item = &'a [T]> {
         std::iter::from_fn(move || {
             let reusable = MOST_REUSED_ROWS.min(1 << rows.len().checked_ilog2()?);
             rows.split_off(..if self.dialect == Dialect::MySql { reusable } else { rows.len() })
@@ -190,9 +197,7 @@ impl Database {
             (None, Due::At(_)) => 0,
         };
         let not_before = |job: &NewJob| match job.due {
-            Due::At(time) => {
-                micros(time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default())
-            }
+            Due::At(time) => micros_at(time),
             Due::After(_) => 0,
         };
         let columns = [
@@ -200,17 +205,25 @@ impl Database {
             ("func", Column::texts(each().map(|job| job.function.as_str()))),
             ("tube", Column::texts(each().map(NewJob::tube))),
             ("priority", Column::ints(each().map(NewJob::priority))),
-            ("state", Column::ints(jobs.iter().map(state))),
             ("lease", Column::ints(jobs.iter().map(|(_, lease)| lease.map(|lease| lease.0)))),
             ("attempts", Column::ints(each().map(|job| i64::from(job.history.attempts)))),
             ("metadata", Column::texts(each().map(|job| job.metadata.as_deref()))),
             ("errors", Column::texts(each().map(|job| job.errors.as_deref()))),
+            ("owner", Column::texts(each().map(|job| job.owner.as_deref()))),
+            ("state", Column::ints(jobs.iter().map(state))),
+            ("expiry", Column::ints(each().map(|job| job.options.expiry.map(expiry_code)))),
             ("delay", Column::ints(jobs.iter().map(delay))),
             ("not_before", Column::ints(each().map(not_before))),
         ];
+        let expires = each().any(|job| job.options.expiry.is_some());
         let (now, greatest) = (self.dialect.now(), self.dialect.greatest());
-        self.rows(script, columns, |[stored @ .., delay, not_before]| {
-            format!("{}, {now}, {greatest}({now} + {delay}, {not_before})", stored.join(", "))
+        self.rows(script, columns, |[stored @ .., state, expiry, delay, not_before]| {
+            format!(
+                "{}, {state}, {}, {now}, CASE {state} WHEN {RUNNING} THEN {now} END, \
+                 {greatest}({now} + {delay}, {not_before})",
+                stored.join(", "),
+                if expires { self.expiry(&expiry) } else { "NULL".to_owned() },
+            )
         })
     }
 

@@ -3,21 +3,25 @@
 use std::{collections::HashMap, time::Duration};
 
 use super::{
-    ABORTED, BURIED, CALL, FINISHED, PUT, READY, RUNNING, WAITING, decode_errors, duration,
+    ABORTED, BURIED, CALL, CREATED, EXPIRED, FINISHED, OUTSIDE, PUT, READY, RUNNING, WAITING,
+    decode_errors, duration,
 };
 use crate::{
     error::Error,
     job::{BuriedCall, Counts, Health, JobId, not_buried},
     registry::{self, Outcome, Output},
-    store::sql::{database::Database, script::Column},
+    store::sql::database::Database,
 };
+
+/// In place of a state.
+const OVERDUE: i64 = -1;
 
 impl Database {
     pub async fn counts(&self) -> Result<Counts, Error> {
         let (mut script, now) = (self.script(), self.dialect.now());
         let of_kind = |kind| {
-            let [waiting, running, buried] =
-                [WAITING, RUNNING, BURIED].map(|state| self.timed(kind, state));
+            let [waiting, running, buried, created] =
+                [WAITING, RUNNING, BURIED, CREATED].map(|state| self.timed(kind, state));
             let lapsed = format!("lease < 0 AND due_at <= {now}");
             let sets = [
                 format!("{waiting} AND due_at > {now}"),
@@ -26,19 +30,20 @@ impl Database {
                 format!("{running} AND {lapsed}"),
                 running,
                 buried,
+                created,
             ];
             format!(
                 "SELECT {}",
                 sets.map(|jobs| format!("(SELECT COUNT(*) FROM {jobs})")).join(", ")
             )
         };
-        script.push([CALL, PUT].map(of_kind).join(" UNION ALL "));
+        script.push([CALL, PUT, OUTSIDE].map(of_kind).join(" UNION ALL "));
         let rows = self.read(&self.reads.run(&script).await?, |row| {
-            (0..6).map(|column| Ok(row.int(column)?.cast_unsigned())).collect::<Result<Vec<_>, _>>()
+            (0..7).map(|column| Ok(row.int(column)?.cast_unsigned())).collect::<Result<Vec<_>, _>>()
         })?;
         let sum = |column: usize| rows.iter().map(|row| row[column]).sum::<u64>();
         let (ready, running) = (sum(1) + sum(2) + sum(3), sum(4) - sum(3));
-        Ok(Counts { waiting: sum(0), ready, running, buried: sum(5) })
+        Ok(Counts { waiting: sum(0), ready, running, buried: sum(5), created: sum(6) })
     }
 
     /// All of [`Health`] but the outage. It reads every unfinished job.
@@ -105,22 +110,24 @@ impl Database {
 
     /// How these jobs ended. Those that are still under way are left out.
     pub async fn outcomes(&self, ids: &[i64]) -> Result<HashMap<i64, Outcome>, Error> {
-        let mut script = self.script();
-        let batch = script.batch([("id", Column::ints(ids.iter().copied()))]);
-        // One statement, so that a job on its way to the history is seen in one table or the other.
-        script.push(format!(
-            "SELECT job.id, job.state, CASE job.state WHEN {BURIED} THEN job.errors END FROM {} \
-             UNION ALL SELECT job.id, job.state, job.result FROM {}",
-            self.dialect.join_by_id(&batch, &self.jobs),
-            self.dialect.join_by_id(&batch, &self.history),
-        ));
-        let found = self.read(&self.reads.run(&script).await?, |row| {
+        let (mut script, now) = (self.script(), self.dialect.now());
+        let unfinished = format!(
+            "CASE WHEN expires_at <= {now} THEN {OVERDUE} ELSE state END, \
+             CASE state WHEN {BURIED} THEN errors END"
+        );
+        self.select_from_both(&mut script, ids, [&unfinished, "state, result"], "");
+        let answer = self.reads.run(&script).await?;
+        if self.read(&answer, |row| row.int(1))?.contains(&OVERDUE) {
+            self.end_some_overdue(Some(ids)).await?;
+        }
+        let found = self.read(&answer, |row| {
             let outcome = match row.int(1)? {
                 BURIED => {
                     Some(Outcome::Buried(decode_errors(row.bytes(2)?).pop().unwrap_or_default()))
                 }
                 FINISHED => Some(Outcome::Finished(Output::Json(row.text(2)?))),
                 ABORTED => Some(Outcome::Aborted),
+                EXPIRED => Some(Outcome::Expired),
                 _ => None,
             };
             Ok((row.int(0)?, outcome))

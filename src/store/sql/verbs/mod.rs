@@ -2,14 +2,19 @@
 
 pub(super) mod by_hand;
 pub(super) mod claim;
+mod ending;
+pub(super) mod follow;
 pub(super) mod insert;
 pub(super) mod inspect;
+mod list;
 mod peek;
+mod prune;
+pub(super) mod record;
 pub(super) mod reserve;
 pub(super) mod settle;
 pub(super) mod upkeep;
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use super::{
     database::Database,
@@ -18,7 +23,7 @@ use super::{
 };
 use crate::{
     error::Error,
-    job::{JobState, Lease},
+    job::{Expiry, JobKind, JobState, Lease},
 };
 
 // The `state` column.
@@ -28,19 +33,23 @@ pub(super) const RUNNING: i64 = JobState::Running as i64;
 pub(super) const BURIED: i64 = JobState::Buried as i64;
 pub(super) const FINISHED: i64 = JobState::Finished as i64;
 pub(super) const ABORTED: i64 = JobState::Aborted as i64;
+pub(super) const EXPIRED: i64 = JobState::Expired as i64;
+pub(super) const CREATED: i64 = JobState::Created as i64;
 
 // The `kind` column.
-pub(super) const CALL: i64 = 0;
-pub(super) const PUT: i64 = 1;
+pub(super) const CALL: i64 = JobKind::Call as i64;
+pub(super) const PUT: i64 = JobKind::Put as i64;
+pub(super) const OUTSIDE: i64 = JobKind::Outside as i64;
 
 fn state_of(column: i64) -> JobState {
+    JobState::ALL.into_iter().find(|&state| state as i64 == column).unwrap_or(JobState::Buried)
+}
+
+fn kind_of(column: i64) -> JobKind {
     match column {
-        WAITING => JobState::Waiting,
-        READY => JobState::Ready,
-        RUNNING => JobState::Running,
-        FINISHED => JobState::Finished,
-        ABORTED => JobState::Aborted,
-        _ => JobState::Buried,
+        PUT => JobKind::Put,
+        OUTSIDE => JobKind::Outside,
+        _ => JobKind::Call,
     }
 }
 
@@ -55,6 +64,22 @@ pub(super) fn micros(duration: Duration) -> i64 {
 
 pub(super) fn duration(micros: i64) -> Duration {
     Duration::from_micros(micros.max(0).cast_unsigned())
+}
+
+fn micros_at(time: SystemTime) -> i64 {
+    micros(time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default())
+}
+
+fn time(micros: i64) -> SystemTime {
+    SystemTime::UNIX_EPOCH + duration(micros)
+}
+
+/// A time, or if it is negative, a wait. For [`Database::expiry`].
+fn expiry_code(expiry: Expiry) -> i64 {
+    match expiry {
+        Expiry::At(time) => micros_at(time).max(1),
+        Expiry::After(wait) => -micros(wait) - 1,
+    }
 }
 
 /// The `errors` column.
@@ -85,10 +110,27 @@ impl Database {
         if delay.is_zero() { 0 } else { micros(delay) + self.dialect.clock_step() }
     }
 
+    /// The `expires_at` for an [`expiry_code`].
+    fn expiry(&self, code: &str) -> String {
+        let (now, lag) = (self.dialect.now(), self.dialect.clock_step());
+        // No wait at all has ended by any clock.
+        format!(
+            "CASE WHEN {code} = -1 THEN 1 WHEN {code} < 0 THEN {now} + {lag} - {code} ELSE {code} END"
+        )
+    }
+
     /// The jobs, as `job`, that are still under these leases.
     fn held_under(&self, script: &mut Script<'_>, leases: &[Lease]) -> String {
         let batch = script.batch(lease_columns(leases.iter().copied()));
         format!("{} AND job.lease = batch.lease", self.dialect.join_by_id(&batch, &self.jobs))
+    }
+
+    async fn first_row<T>(
+        &self,
+        script: &Script<'_>,
+        read: impl Fn(&dyn Row) -> sqlx::Result<T>,
+    ) -> Result<Option<T>, Error> {
+        Ok(self.read(&self.reads.run(script).await?, read)?.pop())
     }
 
     fn read<T>(

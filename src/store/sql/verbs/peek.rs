@@ -13,7 +13,7 @@ use crate::{
         hand::{Counter, PLAIN, Reach},
         names::DEFAULT_TUBE,
     },
-    store::sql::{database::Database, driver::Row, script::Script},
+    store::sql::{database::Database, script::Script},
 };
 
 impl Database {
@@ -24,14 +24,6 @@ impl Database {
 
     pub(super) fn plain_in<'a>(&self, script: &mut Script<'a>, tube: &'a str) -> String {
         format!("{} AND tube = {}", self.plain(), script.text(tube))
-    }
-
-    async fn first_row<T>(
-        &self,
-        script: &Script<'_>,
-        read: impl Fn(&dyn Row) -> sqlx::Result<T>,
-    ) -> Result<Option<T>, Error> {
-        Ok(self.read(&self.reads.run(script).await?, read)?.pop())
     }
 
     fn select_one<'a>(&self, columns: &str, id: JobId, reach: &'a Reach) -> Script<'a> {

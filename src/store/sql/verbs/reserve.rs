@@ -7,7 +7,7 @@ use super::{
     by_hand::{Moved, columns_for},
     claim::{LINES_A_STATEMENT, Line, Place, union},
     duration,
-    upkeep::{BATCH, LOST},
+    upkeep::{BATCH, lost},
 };
 use crate::{
     error::Error,
@@ -18,9 +18,25 @@ use crate::{
     store::sql::{database::Database, link::Link, script::Script},
 };
 
-/// The kinds and states of jobs that become ready as time passes. The last two concern only those
-/// who want functions' jobs.
-const TIMED: [(i64, i64); 4] = [(PUT, WAITING), (PUT, RUNNING), (CALL, WAITING), (CALL, RUNNING)];
+/// Something that must be done to jobs as time passes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Chore {
+    /// For the jobs of this kind and state.
+    MakeReady(i64, i64),
+    End,
+}
+
+const CHORES: [Chore; 5] = [
+    Chore::End,
+    Chore::MakeReady(PUT, WAITING),
+    Chore::MakeReady(PUT, RUNNING),
+    Chore::MakeReady(CALL, WAITING),
+    Chore::MakeReady(CALL, RUNNING),
+];
+
+fn chores(with_calls: bool) -> &'static [Chore] {
+    &CHORES[..if with_calls { 5 } else { 3 }]
+}
 
 /// A kind of job, and a line.
 pub(in crate::store::sql) type Source = (i64, Line);
@@ -31,8 +47,7 @@ pub(in crate::store::sql) struct Offer {
     pub sources: Vec<(Source, Vec<Place>)>,
     /// How soon a delay, a reservation or a pause ends.
     pub next_change: Option<Duration>,
-    /// Those of [`TIMED`] that have jobs which are due.
-    due: BTreeSet<usize>,
+    due: BTreeSet<Chore>,
     /// More jobs were due than one batch could make ready, so better ones may be missing.
     pub is_behind: bool,
 }
@@ -53,8 +68,15 @@ impl Database {
             return Ok(offer);
         }
         let mut most = 0;
-        for index in offer.due {
-            most = most.max(self.make_due(TIMED[index], None).await?);
+        for chore in &offer.due {
+            if let &Chore::MakeReady(kind, state) = chore {
+                most = most.max(self.make_due((kind, state), None).await?);
+            }
+        }
+        // A job whose reservation has lapsed may have been cancelled.
+        if offer.due.iter().any(|chore| matches!(chore, Chore::End | Chore::MakeReady(_, RUNNING)))
+        {
+            most = most.max(self.end_some_overdue(None).await?);
         }
         let mut offer = self.look(link, wants, depth).await?;
         // What another transaction has locked is left to the next poll.
@@ -64,16 +86,17 @@ impl Database {
 
     /// Makes ready all due jobs that `want` could have, however many.
     pub async fn catch_up_with(&self, want: &Want) -> Result<(), Error> {
-        let (tubes, timed) = match want {
-            Want::Tubes(names) => (names.iter().map(|name| Some(&**name)).collect(), &TIMED[..2]),
-            Want::Functions(_) => (vec![None], &TIMED[..]),
+        let tubes = match want {
+            Want::Tubes(names) => names.iter().map(|name| Some(&**name)).collect(),
+            Want::Functions(_) => vec![None],
         };
         for tube in tubes {
-            for &timed in timed {
-                while self.make_due(timed, tube).await? == BATCH {}
+            for &chore in chores(tube.is_none()) {
+                let Chore::MakeReady(kind, state) = chore else { continue };
+                while self.make_due((kind, state), tube).await? == BATCH {}
             }
         }
-        Ok(())
+        self.end_overdue().await
     }
 
     /// [`catch_up_with`](Self::catch_up_with), which writes only if some job is due.
@@ -86,6 +109,14 @@ impl Database {
             self.catch_up_with(want).await?;
         }
         Ok(())
+    }
+
+    /// The jobs that a chore is for, and the column that says when.
+    fn jobs_for(&self, chore: Chore) -> (&'static str, String) {
+        match chore {
+            Chore::MakeReady(kind, state) => ("due_at", self.timed_for_tubes((kind, state))),
+            Chore::End => ("expires_at", self.expiring()),
+        }
     }
 
     /// A runner's lease is left to the sweep, which gives it some grace.
@@ -102,7 +133,10 @@ impl Database {
             None => self.timed_for_tubes(timed),
         };
         let picker = self.pick(&format!("{jobs} AND due_at <= {now} ORDER BY due_at"));
-        let change = format!("SET state = {READY}{}", if timed.1 == RUNNING { LOST } else { "" });
+        let change = format!(
+            "SET state = {READY}{}",
+            if timed.1 == RUNNING { lost() } else { String::new() }
+        );
         script.change_picked(&self.jobs, picker, |_, jobs| format!("UPDATE {jobs} {change}"), None);
         Ok(self.tubes.run(&script).await?.changed())
     }
@@ -112,7 +146,7 @@ impl Database {
         let mut starts: Vec<_> = wants.iter().flat_map(|want| first_seeks(want)).collect();
         let mut sought: BTreeSet<_> = starts.iter().cloned().collect();
         let has_calls = wants.iter().any(|want| matches!(want, Want::Functions(_)));
-        let mut timers = &TIMED[..if has_calls { 4 } else { 2 }];
+        let mut timers = chores(has_calls);
         let mut offer = Offer::default();
         while !starts.is_empty() || !timers.is_empty() {
             let seeks = starts.split_off(starts.len().saturating_sub(LINES_A_STATEMENT));
@@ -125,7 +159,7 @@ impl Database {
                 let (arm, tube, _, left) = &rows[0];
                 let Some((kind, start)) = seeks.get(*arm) else {
                     offer.expect(*left);
-                    offer.due.extend((*left <= 0).then_some(arm - seeks.len()));
+                    offer.due.extend((*left <= 0).then(|| CHORES[arm - seeks.len()]));
                     continue;
                 };
                 let line = |tube| (*kind, Line { function: start.function.clone(), tube });
@@ -147,7 +181,7 @@ impl Database {
     }
 
     /// Each row has the number of its arm, a tube, a place, and the time left of a pause or a timer.
-    fn seek<'a>(&self, starts: &'a [Source], timers: &[(i64, i64)], depth: usize) -> Script<'a> {
+    fn seek<'a>(&self, starts: &'a [Source], timers: &[Chore], depth: usize) -> Script<'a> {
         let (mut script, now) = (self.script(), self.dialect.now());
         let seeks = starts.iter().map(|(kind, start)| {
             let (function, tube) = (script.text(&start.function), script.text(&start.tube));
@@ -162,11 +196,9 @@ impl Database {
                 self.pauses,
             )
         });
-        let timers = timers.iter().map(|&timed| {
-            format!(
-                "SELECT tube, priority, id, due_at - {now} AS time_left FROM {} ORDER BY due_at LIMIT 1",
-                self.timed_for_tubes(timed),
-            )
+        let timers = timers.iter().map(|&chore| {
+            let (time, jobs) = self.jobs_for(chore);
+            format!("SELECT tube, priority, id, {time} - {now} AS time_left FROM {jobs} ORDER BY {time} LIMIT 1")
         });
         let text = union(seeks.chain(timers), true);
         script.push(text);
@@ -204,11 +236,9 @@ impl Database {
 
     fn unless_unsettled<'a>(&self, script: &mut Script<'a>, tube: &'a str) -> String {
         let now = self.dialect.now();
-        let due = TIMED[..2].iter().map(|&timed| {
-            format!(
-                "due_at FROM {} AND due_at <= {now} ORDER BY due_at",
-                self.timed_for_tubes(timed)
-            )
+        let due = chores(false).iter().map(|&chore| {
+            let (time, jobs) = self.jobs_for(chore);
+            format!("{time} FROM {jobs} AND {time} <= {now} ORDER BY {time}")
         });
         let pause = format!("ends_at FROM {} AND tube = {}", self.live_pauses(), script.text(tube));
         due.chain([pause]).map(|found| format!(" AND (SELECT {found} LIMIT 1) IS NULL")).collect()

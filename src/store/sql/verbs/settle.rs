@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use super::{BURIED, FINISHED, READY, WAITING, encode_errors, lease_columns};
+use super::{
+    BURIED, FINISHED, READY, WAITING, encode_errors, ending::DOOM_IF_CANCELLED, lease_columns,
+};
 use crate::{
     job::{Lease, life::History},
     store::sql::{
@@ -13,8 +15,21 @@ use crate::{
 };
 
 /// The columns that a job takes with it to the history.
-pub(super) const KEPT: [&str; 9] =
-    ["id", "priority", "created_at", "attempts", "func", "tube", "arguments", "metadata", "errors"];
+pub(super) const KEPT: [&str; 13] = [
+    "id",
+    "priority",
+    "created_at",
+    "attempts",
+    "func",
+    "tube",
+    "arguments",
+    "metadata",
+    "errors",
+    "kind",
+    "owner",
+    "cancellation",
+    "started_at",
+];
 
 /// A job that goes back among the unfinished.
 #[derive(Debug)]
@@ -104,7 +119,8 @@ impl Database {
         script
     }
 
-    pub fn give_back<'a>(&self, returns: &[(Lease, &'a Return)]) -> Script<'a> {
+    /// Without `takes_doomed`, it leaves out the jobs that must not run again.
+    pub fn give_back<'a>(&self, returns: &[(Lease, &'a Return)], takes_doomed: bool) -> Script<'a> {
         let (mut script, now) = (self.script(), self.dialect.now());
         let each = || returns.iter().map(|(_, one)| *one);
         let [id, lease] = lease_columns(returns.iter().map(|(lease, _)| *lease));
@@ -120,6 +136,7 @@ impl Database {
         let changes = [
             "state = batch.state",
             "lease = NULL",
+            DOOM_IF_CANCELLED,
             &format!("due_at = {now} + batch.delay"),
             "attempts = COALESCE(batch.attempts, job.attempts)",
             "errors = COALESCE(batch.errors, job.errors)",
@@ -129,15 +146,17 @@ impl Database {
                  THEN COALESCE(job.declined_at, {now}) END"
             ),
         ];
+        let only =
+            if takes_doomed { String::new() } else { format!("AND NOT {}", self.is_doomed()) };
         script.push(match self.dialect {
             Dialect::MySql => format!(
-                "UPDATE {} SET job.{} WHERE job.lease = batch.lease",
+                "UPDATE {} SET job.{} WHERE job.lease = batch.lease {only}",
                 self.dialect.join_by_id(&batch, &self.jobs),
                 changes.join(", job."),
             ),
             Dialect::Sqlite | Dialect::Postgres => format!(
                 "UPDATE {} AS job SET {} FROM {batch} \
-                 WHERE job.id = batch.id AND job.lease = batch.lease",
+                 WHERE job.id = batch.id AND job.lease = batch.lease {only}",
                 self.jobs,
                 changes.join(", "),
             ),

@@ -2,28 +2,30 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use super::{CALL, READY, RUNNING, UNSET_PRIORITY, UNSET_TUBE, WAITING, claim::Line, micros};
+use super::{
+    ABORTED, CALL, EXPIRED, FINISHED, READY, RUNNING, UNSET_PRIORITY, UNSET_TUBE, WAITING,
+    claim::Line, ending::DOOM_IF_CANCELLED, follow::json,
+};
 use crate::{
     error::Error,
-    job::Lease,
-    store::sql::{
-        database::Database,
-        link::Link,
-        script::{Column, Script},
-    },
+    job::{Cancellation, Lease, life::CancelCause},
+    store::sql::{database::Database, link::Link, script::Script},
 };
 
 /// The most rows that one step changes.
 pub(in crate::store::sql) const BATCH: usize = 2048;
 
 /// What a lease that has run out changes, besides the state.
-pub(super) const LOST: &str = ", lease = NULL, lost_leases = lost_leases + 1";
+pub(super) fn lost() -> String {
+    format!(", lease = NULL, lost_leases = lost_leases + 1, {DOOM_IF_CANCELLED}")
+}
 
-/// What has become of a job whose lease could not be renewed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(in crate::store::sql) enum Loss {
-    Recovered,
-    Ended,
+/// Why a leased job should not go on.
+#[derive(Clone, Debug)]
+pub(in crate::store::sql) enum Trouble {
+    Cause(CancelCause),
+    /// It was finished or deleted.
+    Gone,
 }
 
 impl Database {
@@ -34,7 +36,7 @@ impl Database {
 
     /// Makes ready the running jobs whose leases ran out by `time`. `None` if it could not write.
     pub async fn recover(&self, time: i64) -> Result<Option<usize>, Error> {
-        self.make_ready(RUNNING, Some(time), LOST).await
+        self.make_ready(RUNNING, Some(time), &lost()).await
     }
 
     async fn make_ready(
@@ -76,34 +78,18 @@ impl Database {
         Ok(self.claims.run_if_free(&script).await?.unwrap_or_default().changed())
     }
 
-    /// Deletes jobs that ended longer ago than `retention`.
-    pub async fn prune(&self, retention: Duration) -> Result<usize, Error> {
-        let (mut script, now) = (self.script(), self.dialect.now());
-        let history = self.dialect.through(&self.history, "ended");
-        let age = script.number(micros(retention));
-        let picker =
-            self.pick(&format!("{history} WHERE ended_at < {now} - {age} ORDER BY ended_at"));
-        script.change_picked(
-            &self.history,
-            picker,
-            |_, table| format!("DELETE FROM {table}"),
-            None,
-        );
-        Ok(self.outcomes.run_if_free(&script).await?.unwrap_or_default().changed())
-    }
-
     pub(super) fn pick(&self, rows: &str) -> String {
         let (key, lock) = (self.dialect.row_key(), self.dialect.skip_locked());
         format!("SELECT {key} FROM {rows} LIMIT {BATCH} {lock}")
     }
 
-    /// Extends leases to `length` from now, and gives those that are lost.
+    /// Extends leases to `length` from now, and gives the jobs for which it did. It skips a locked row.
     pub async fn renew(
         &self,
         link: &Link,
         leases: &[Lease],
         length: Duration,
-    ) -> Result<Vec<(Lease, Loss)>, Error> {
+    ) -> Result<Vec<i64>, Error> {
         let (mut script, now) = (self.script(), self.dialect.now());
         let held = self.held_under(&mut script, leases);
         let (key, lock) = (self.dialect.row_key(), self.dialect.skip_locked());
@@ -111,22 +97,43 @@ impl Database {
         let change = |script: &mut Script<'_>, jobs: &str| {
             format!("UPDATE {jobs} SET due_at = {now} + {}", script.number(self.delay(length)))
         };
-        script.change_picked(&self.jobs, picker, change, None);
-        if link.run(&script).await?.changed() == leases.len() {
-            return Ok(Vec::new());
-        }
+        script.change_picked(&self.jobs, picker, change, Some("id"));
+        self.read(&link.run(&script).await?, |row| row.int(0))
+    }
 
-        // A row that was skipped may only be locked, by the function's own transaction.
-        let mut script = self.script();
-        let batch = script.batch([("id", Column::ints(leases.iter().map(|lease| lease.job)))]);
-        let jobs = self.dialect.join_by_id(&batch, &self.jobs);
-        script.push(format!("SELECT job.id, job.lease FROM {jobs}"));
-        let rows = self.read(&link.run(&script).await?, |row| Ok((row.int(0)?, row.maybe_int(1)?)));
-        let tokens = HashMap::<_, _>::from_iter(rows?);
-        let loss = |&lease: &Lease| match tokens.get(&lease.job) {
-            None => Some((lease, Loss::Ended)),
-            Some(&token) => (token != Some(lease.token)).then_some((lease, Loss::Recovered)),
+    /// Those of these leases whose jobs should not go on.
+    pub async fn check(
+        &self,
+        link: &Link,
+        leases: &[Lease],
+    ) -> Result<Vec<(Lease, Trouble)>, Error> {
+        let (mut script, now) = (self.script(), self.dialect.now());
+        let ids: Vec<_> = leases.iter().map(|lease| lease.job).collect();
+        let unfinished = format!(
+            "CASE WHEN expires_at <= {now} THEN {EXPIRED} ELSE {RUNNING} END, lease, cancellation, NULL"
+        );
+        let ended = format!("state, NULL, NULL, CASE state WHEN {ABORTED} THEN result END");
+        self.select_from_both(&mut script, &ids, [&unfinished, &ended], "");
+        let rows = self.read(&link.run(&script).await?, |row| {
+            let cause = match row.int(1)? {
+                ABORTED => Some(CancelCause::Aborted(json(row.bytes(4)?).unwrap_or_default())),
+                EXPIRED => Some(CancelCause::Expired),
+                _ => json(row.bytes(3)?)
+                    .map(|request: Cancellation| CancelCause::Requested(request.reason)),
+            };
+            Ok((row.int(0)?, (row.int(1)?, row.maybe_int(2)?, cause)))
+        })?;
+        let jobs = HashMap::<_, _>::from_iter(rows);
+        let trouble = |&lease: &Lease| {
+            let trouble = match jobs.get(&lease.job) {
+                None | Some((FINISHED, ..)) => Trouble::Gone,
+                Some((RUNNING, token, _)) if *token != Some(lease.token) => {
+                    Trouble::Cause(CancelCause::LeaseLost)
+                }
+                Some((.., cause)) => Trouble::Cause(cause.clone()?),
+            };
+            Some((lease, trouble))
         };
-        Ok(leases.iter().filter_map(loss).collect())
+        Ok(leases.iter().filter_map(trouble).collect())
     }
 }

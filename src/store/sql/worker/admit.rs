@@ -21,6 +21,10 @@ impl Worker {
     pub(super) fn admit(&self, memory: &Memory, rows: Vec<Claimed>) {
         let mut jobs = Vec::with_capacity(rows.len());
         for row in rows {
+            if row.is_doomed {
+                self.report(row.lease, Fate::Returned(Return::AS_IT_WAS));
+                continue;
+            }
             let spec = self.functions[row.line.function.as_str()];
             match decode(&row, spec) {
                 Ok(job) => jobs.push((row.lease, job.with_history(row.history))),
@@ -76,6 +80,7 @@ fn decode(row: &Claimed, spec: &'static Spec) -> Result<Job, Error> {
         priority: u32::try_from(row.priority).ok().filter(|&own| own != spec.priority),
         tube: (row.line.tube != spec.tube).then(|| row.line.tube.as_str().into()),
         metadata,
+        ..Chosen::default()
     });
     let arguments = str::from_utf8(&row.arguments).map_err(|_| damaged("arguments"))?;
     Ok(spec.decode_arguments(arguments)?.with_options(options))

@@ -1,11 +1,11 @@
-//! Renews leases, and tells a function when its own is lost.
+//! Renews leases, and tells a function when its own is lost or its job is cancelled.
 //!
 //! It has a thread and a connection to itself. Functions that block the runtime or use up the
 //! application's pool would otherwise lose their leases while they are alive.
 
-use std::{collections::HashSet, sync::Arc, thread};
+use std::{collections::HashMap, sync::Arc, thread, time::Duration};
 
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{Held, Worker};
@@ -15,11 +15,16 @@ use crate::{
     store::sql::{
         database::RETRY_PAUSE,
         link::Link,
-        verbs::upkeep::{BATCH, Loss},
+        verbs::upkeep::{BATCH, Trouble},
     },
 };
 
 const DUTY: &str = "renew leases";
+
+/// How often it asks whether a job that has run for this long was cancelled in another process.
+const CHECK_PAUSE: Duration = Duration::from_millis(250);
+/// A job's row is locked for a moment by each status and message.
+const LOCKED_PAUSE: Duration = Duration::from_millis(5);
 
 /// It runs until the guard is dropped.
 pub(super) fn start(worker: Arc<Worker>) -> Result<DropGuard, Error> {
@@ -45,35 +50,86 @@ async fn run(worker: &Worker) {
     // Jobs that end within a tick, as most do, need no renewal. The others get their first before
     // half of the lease has passed.
     let tick = worker.settings.lease / 4;
-    let mut pause = tick;
+    let (mut pause, mut due, mut next_renewal) =
+        (Duration::ZERO, Vec::new(), Instant::now() + tick);
     loop {
         sleep(pause).await;
-        let leases: Vec<_> = {
-            let state = worker.state();
-            let old = state.held.iter().filter(|(_, held)| held.since.elapsed() >= tick);
-            old.map(|(lease, _)| *lease).collect()
+        if Instant::now() >= next_renewal {
+            (due, next_renewal) = (worker.held_for(tick), Instant::now() + tick);
+        }
+        let round = async {
+            renew(worker, &link, &mut due).await?;
+            check(worker, &link, &worker.held_for(tick.min(CHECK_PAUSE)), &mut due).await
         };
-        let renewed = worker.database.note(DUTY, renew(worker, &link, &leases).await);
-        pause = renewed.map_or(tick.min(RETRY_PAUSE), |()| tick);
+        pause = match worker.database.note(DUTY, round.await) {
+            None => tick.min(RETRY_PAUSE),
+            Some(()) if due.is_empty() => CHECK_PAUSE.min(next_renewal - Instant::now()),
+            Some(()) => LOCKED_PAUSE,
+        };
     }
 }
 
-async fn renew(worker: &Worker, link: &Link, leases: &[Lease]) -> Result<(), Error> {
-    let mut lost = HashSet::new();
-    for leases in leases.chunks(BATCH) {
-        for (lease, loss) in worker.database.renew(link, leases, worker.settings.lease).await? {
-            let is_news = |held: &Held| loss == Loss::Recovered || !held.finishes_itself;
-            lost.extend(worker.state().held.get(&lease).is_some_and(is_news).then_some(lease));
-        }
+/// Leaves in `due` those that it could not renew.
+async fn renew(worker: &Worker, link: &Link, due: &mut Vec<Lease>) -> Result<(), Error> {
+    let mut renewed = Vec::new();
+    for leases in due.chunks(BATCH) {
+        renewed.append(&mut worker.database.renew(link, leases, worker.settings.lease).await?);
     }
-    let Some(memory) = worker.memory.upgrade().filter(|_| !lost.is_empty()) else { return Ok(()) };
-    memory.withdraw(|lease| lost.contains(&lease));
-    for ctx in memory.running() {
-        if ctx.lease().is_some_and(|lease| lost.contains(&lease)) && ctx.cancel_cause().is_none() {
-            let (function, id) = (ctx.function(), ctx.id());
-            tracing::warn!(function, %id, "a running call lost its lease, and is asked to cancel");
-            ctx.signals().cancel(CancelCause::LeaseLost);
-        }
-    }
+    renewed.sort_unstable();
+    let state = worker.state();
+    // One that its function's own transaction has locked may stay so for long, and is safe meanwhile.
+    let is_urgent = |lease: &Lease| state.held.get(lease).is_some_and(|held| !held.may_be_gone);
+    due.retain(|lease| renewed.binary_search(&lease.job).is_err() && is_urgent(lease));
     Ok(())
+}
+
+async fn check(
+    worker: &Worker,
+    link: &Link,
+    leases: &[Lease],
+    due: &mut Vec<Lease>,
+) -> Result<(), Error> {
+    let mut causes = HashMap::new();
+    for leases in leases.chunks(BATCH) {
+        for (lease, trouble) in worker.database.check(link, leases).await? {
+            let is_expected =
+                || worker.state().held.get(&lease).is_none_or(|held| held.may_be_gone);
+            let cause = match trouble {
+                Trouble::Gone if is_expected() => continue,
+                Trouble::Gone => CancelCause::LeaseLost,
+                Trouble::Cause(cause) => cause,
+            };
+            causes.insert(lease, cause);
+        }
+    }
+    due.retain(|lease| matches!(causes.get(lease), None | Some(CancelCause::Requested(_))));
+    worker.interrupt(&causes);
+    Ok(())
+}
+
+impl Worker {
+    fn held_for(&self, time: Duration) -> Vec<Lease> {
+        let state = self.state();
+        let is_old = |(_, held): &(&Lease, &Held)| held.since.elapsed() >= time;
+        state.held.iter().filter(is_old).map(|(lease, _)| *lease).collect()
+    }
+
+    /// Asks these calls' functions to cancel, and hands back those that have not started.
+    pub fn interrupt(&self, causes: &HashMap<Lease, CancelCause>) {
+        let Some(memory) = self.memory.upgrade().filter(|_| !causes.is_empty()) else { return };
+        for (&lease, cause) in causes {
+            if matches!(cause, CancelCause::Aborted(_) | CancelCause::Expired) {
+                self.note_may_be_gone(lease);
+            }
+        }
+        memory.withdraw(|lease| causes.contains_key(&lease));
+        for ctx in memory.running().into_iter().filter(|ctx| ctx.cancel_cause().is_none()) {
+            let Some(cause) = ctx.lease().and_then(|lease| causes.get(&lease)) else { continue };
+            if *cause == CancelCause::LeaseLost {
+                let (function, id) = (ctx.function(), ctx.id());
+                tracing::warn!(function, %id, "a running call lost its lease, and is asked to cancel");
+            }
+            ctx.signals().cancel(cause.clone());
+        }
+    }
 }

@@ -70,8 +70,10 @@ impl Lookout {
         let now = Instant::now();
         let next_sweep = survey.next_expiry.map(|left| left.max(self.next_sweep - now));
         // A chore that is due and was not done is in another worker's hands.
-        let next_chore =
-            survey.next_due.into_iter().chain(next_sweep).filter(|left| !left.is_zero());
+        let next_chore = [survey.next_due, survey.next_overdue, next_sweep]
+            .into_iter()
+            .flatten()
+            .filter(|left| !left.is_zero());
         let next_chore = next_chore.min();
 
         let mut heads = survey.heads;
@@ -99,6 +101,11 @@ impl Lookout {
     async fn do_chores(&mut self, worker: &Worker, survey: &Survey) -> Result<usize, Error> {
         let database = &worker.database;
         let mut changed = 0;
+        if survey.next_overdue == Some(Duration::ZERO)
+            && let Some(_permit) = worker.permit()
+        {
+            changed += database.end_some_overdue(None).await?;
+        }
         if survey.next_due == Some(Duration::ZERO)
             && let Some(_permit) = worker.permit()
         {

@@ -86,8 +86,9 @@ impl State {
 
 struct Held {
     since: Instant,
-    /// Its row may be gone because its function's own transaction finished it.
-    finishes_itself: bool,
+    /// Its row may be gone with no lease lost: its function's own transaction finished it, or
+    /// it was aborted or has expired.
+    may_be_gone: bool,
 }
 
 struct Permit<'a>(&'a Worker);
@@ -179,7 +180,7 @@ impl Worker {
 
     fn hold(&self, leases: impl Iterator<Item = Lease>) {
         let since = Instant::now();
-        let held = leases.map(|lease| (lease, Held { since, finishes_itself: false }));
+        let held = leases.map(|lease| (lease, Held { since, may_be_gone: false }));
         self.state().held.extend(held);
     }
 
@@ -188,8 +189,8 @@ impl Worker {
         self.state().held.range(leases).next().is_some()
     }
 
-    pub fn note_finishes_itself(&self, lease: Lease) {
-        self.state().held.entry(lease).and_modify(|held| held.finishes_itself = true);
+    pub fn note_may_be_gone(&self, lease: Lease) {
+        self.state().held.entry(lease).and_modify(|held| held.may_be_gone = true);
     }
 
     pub fn is_settled(&self) -> bool {

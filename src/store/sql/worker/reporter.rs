@@ -120,8 +120,9 @@ pub(super) async fn run(worker: Arc<Worker>, awaited: Arc<Awaited>, _keeper: Dro
     }
 }
 
-/// The fates are all of one kind. Gives how many of their leases still held.
-async fn write(worker: &Worker, fates: &[(Lease, Fate)]) -> Result<usize, Error> {
+/// The fates are all of one kind. Gives how many were stored as they are, and how many more jobs
+/// ended instead, as cancelled or expired.
+async fn write(worker: &Worker, fates: &[(Lease, Fate)]) -> Result<(usize, usize), Error> {
     let (mut results, mut returns) = (Vec::new(), Vec::new());
     for (lease, fate) in fates {
         match fate {
@@ -130,19 +131,34 @@ async fn write(worker: &Worker, fates: &[(Lease, Fate)]) -> Result<usize, Error>
         }
     }
     let database = &worker.database;
-    let script =
-        if returns.is_empty() { database.finish(&results) } else { database.give_back(&returns) };
-    let count = database.outcomes.run(&script).await?.changed();
+    let script = if returns.is_empty() {
+        database.finish(&results)
+    } else {
+        database.give_back(&returns, false)
+    };
+    let stored = database.outcomes.run(&script).await?.changed();
+    let mut doomed = 0;
+    if stored < returns.len() {
+        doomed = database.outcomes.run(&database.give_back(&returns, true)).await?.changed();
+        // If this fails, a later chore ends them.
+        let ids: Vec<_> = returns.iter().map(|(lease, _)| lease.job).collect();
+        let _ = database.end_some_overdue(Some(&ids)).await;
+    }
     if returns.iter().any(|(_, returned)| !returned.is_buried()) {
         worker.tell_news();
     }
-    Ok(count)
+    Ok((stored, doomed))
 }
 
-fn conclude(worker: &Worker, awaited: &Awaited, fates: Vec<(Lease, Fate)>, stored: usize) {
+fn conclude(
+    worker: &Worker,
+    awaited: &Awaited,
+    fates: Vec<(Lease, Fate)>,
+    (stored, doomed): (usize, usize),
+) {
     let mut state = worker.state();
     let released = fates.iter().filter_map(|(lease, _)| state.held.remove(lease));
-    let expected = released.filter(|held| !held.finishes_itself).count();
+    let expected = released.filter(|held| !held.may_be_gone).count();
     state.unstored -= fates.len();
     drop(state);
     worker.changed.notify_waiters();
@@ -151,9 +167,9 @@ fn conclude(worker: &Worker, awaited: &Awaited, fates: Vec<(Lease, Fate)>, store
     if stored == fates.len() {
         let outcome = |(lease, fate): (Lease, Fate)| Some((lease.job, fate.into_outcome()?));
         awaited.resolve(fates.into_iter().filter_map(outcome));
-    } else if stored < expected {
+    } else if stored + doomed < expected {
         // It is not known which, so the tickets learn from the database.
-        let count = expected - stored;
+        let count = expected - stored - doomed;
         tracing::warn!(count, "outcomes were not stored, since their jobs' leases were lost");
     }
 }

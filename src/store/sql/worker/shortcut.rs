@@ -36,7 +36,9 @@ impl Worker {
 
     fn could_start(&self, job: &NewJob) -> Option<&'static Spec> {
         let is_served = |spec: &&Spec| self.functions.contains_key(spec.name);
-        job.spec().filter(is_served).filter(|_| job.is_due() && self.serves_tube(job.tube()))
+        job.spec().filter(is_served).filter(|_| {
+            job.is_due() && job.options.expiry.is_none() && self.serves_tube(job.tube())
+        })
     }
 }
 

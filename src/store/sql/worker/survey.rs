@@ -31,6 +31,7 @@ pub(super) struct Survey {
     pub heads: Vec<Head>,
     pub next_due: Option<Duration>,
     pub next_expiry: Option<Duration>,
+    pub next_overdue: Option<Duration>,
     /// The database's time.
     pub now: i64,
 }
@@ -52,7 +53,7 @@ impl Surveyor {
         while !starts.is_empty() {
             let sighting = worker.database.sight(&starts).await?;
             (survey.next_due, survey.next_expiry) = (sighting.next_due, sighting.next_expiry);
-            survey.now = sighting.now;
+            (survey.next_overdue, survey.now) = (sighting.next_overdue, sighting.now);
             starts.clear();
             for (line, place) in sighting.firsts.into_iter().flatten() {
                 let next = start_after(worker, &line);

@@ -1,0 +1,137 @@
+//! The jobs that have ended, for as long as they are kept.
+//!
+//! Every call passes through here, so the usual one costs a few words in a ring and no index. The
+//! ring is small enough to search.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use super::tracks::Track;
+use crate::{
+    job::{JobInfo, JobResult, JobState, Owner},
+    registry::{Receipt, Spec},
+};
+
+const MOST_JOBS: usize = 10_000;
+/// Of messages and of outside work's results. The size of a function's value is not known.
+const MOST_BYTES: u64 = 256 << 20;
+
+/// Times are those of [`Locked::time`](super::schedule::Locked::time).
+pub(super) struct Ended {
+    pub serial: u64,
+    pub started: u64,
+    pub ended: u64,
+    pub remains: Remains,
+}
+
+pub(super) enum Remains {
+    /// A finished call with no options, no failures and no value.
+    Bare(&'static Spec),
+    /// Any other finished call that nobody tracked.
+    Call(Receipt),
+    Full(Box<Full>),
+}
+
+pub(super) struct Full {
+    pub info: JobInfo,
+    pub owner: Option<Owner>,
+    pub track: Track,
+    pub receipt: Option<Receipt>,
+    pub result: Option<JobResult>,
+}
+
+impl Ended {
+    pub fn full(&self) -> Option<&Full> {
+        match &self.remains {
+            Remains::Full(full) => Some(full),
+            Remains::Bare(_) | Remains::Call(_) => None,
+        }
+    }
+
+    pub fn state(&self) -> JobState {
+        self.full().map_or(JobState::Finished, |full| full.info.state)
+    }
+
+    /// Its function, tube and owner.
+    pub fn labels(&self) -> (&str, &str, Option<Owner>) {
+        match &self.remains {
+            Remains::Bare(spec) => (spec.name, spec.tube, None),
+            Remains::Call(receipt) => {
+                let (spec, options) = (receipt.spec(), receipt.options());
+                (spec.name, options.tube.as_deref().unwrap_or(spec.tube), options.owner)
+            }
+            Remains::Full(full) => (&full.info.function, &full.info.tube, full.owner),
+        }
+    }
+
+    fn bytes(&self) -> u64 {
+        let result = |full: &Full| full.result.as_ref().map_or(0, |result| result.bytes.len());
+        self.full().map_or(0, |full| full.track.tally.bytes + result(full) as u64)
+    }
+
+    fn is_followed(&self) -> bool {
+        self.full().is_some_and(|full| full.track.is_followed())
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Archive {
+    /// Oldest first.
+    ring: VecDeque<Ended>,
+    /// Out of the ring, but with a stream that has yet to read them.
+    followed: BTreeMap<u64, Ended>,
+    bytes: u64,
+}
+
+/// What these methods pass to `discard` may hold users' values.
+impl Archive {
+    #[inline]
+    pub fn push(&mut self, ended: Ended, mut discard: impl FnMut(Ended)) {
+        self.bytes += ended.bytes();
+        while self.ring.len() >= MOST_JOBS || (self.bytes > MOST_BYTES && !self.ring.is_empty()) {
+            self.evict(&mut discard);
+        }
+        self.ring.push_back(ended);
+    }
+
+    #[inline]
+    fn evict(&mut self, discard: &mut impl FnMut(Ended)) {
+        let Some(oldest) = self.ring.pop_front() else { return };
+        if let Remains::Bare(_) = oldest.remains {
+            return;
+        }
+        self.bytes -= oldest.bytes();
+        if oldest.is_followed() {
+            self.followed.insert(oldest.serial, oldest);
+        } else {
+            discard(oldest);
+        }
+    }
+
+    /// Forgets the jobs that ended before `time`.
+    pub fn prune(&mut self, time: u64, mut discard: impl FnMut(Ended)) {
+        while self.ring.front().is_some_and(|oldest| oldest.ended < time) {
+            self.evict(&mut discard);
+        }
+        let left = self.followed.extract_if(.., |_, ended| !ended.is_followed());
+        left.for_each(|(_, ended)| discard(ended));
+    }
+
+    pub fn get(&self, serial: u64) -> Option<&Ended> {
+        self.followed.get(&serial).or_else(|| self.ring.iter().rfind(|one| one.serial == serial))
+    }
+
+    pub fn get_mut(&mut self, serial: u64) -> Option<&mut Ended> {
+        let followed = self.followed.get_mut(&serial);
+        followed.or_else(|| self.ring.iter_mut().rfind(|one| one.serial == serial))
+    }
+
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = &Ended> {
+        self.ring.iter()
+    }
+}
+
+impl std::fmt::Debug for Archive {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Archive").field("jobs", &self.ring.len()).finish_non_exhaustive()
+    }
+}

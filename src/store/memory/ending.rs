@@ -1,0 +1,129 @@
+//! Brings jobs to a final state, and keeps them readable afterwards.
+
+use std::time::SystemTime;
+
+use super::{
+    catalog::Body,
+    describe::{Found, Spot},
+    ended::{Ended, Full, Remains},
+    later::Later,
+    schedule::Locked,
+};
+use crate::{
+    job::{JobState, track::Ending},
+    registry::{Outcome, Receipt},
+};
+
+impl Locked<'_> {
+    /// Keeps a call that has just finished on a runner.
+    #[inline]
+    pub(super) fn retire(&mut self, serial: u64, started: u64, remains: Remains) {
+        let mut ended = Ended { serial, started, ended: self.time(), remains };
+        if !self.tracks.is_empty() && self.tracks.get(serial).is_some() {
+            self.attach_track(&mut ended);
+        }
+        self.keep(ended);
+    }
+
+    #[inline]
+    fn keep(&mut self, ended: Ended) {
+        let (schedule, afterwards) = self.parts();
+        schedule.archive.push(ended, |old| afterwards.later.push(Later::DropEnded(old)));
+    }
+
+    /// Gives a finished call the form that has room for a track, and moves its track there.
+    #[inline(never)]
+    pub(super) fn attach_track(&mut self, ended: &mut Ended) {
+        let (info, owner) = (self.describe(ended.serial, Found::Ended(ended)), ended.labels().2);
+        let receipt = match &ended.remains {
+            Remains::Call(receipt) => Some(receipt.clone()),
+            Remains::Bare(_) | Remains::Full(_) => None,
+        };
+        self.tell_followers(ended.serial);
+        let track = self.tracks.remove(ended.serial).map(|track| *track).unwrap_or_default();
+        ended.remains = Remains::Full(Box::new(Full { info, owner, track, receipt, result: None }));
+    }
+
+    /// Ends an unfinished job. `started_at` is for one whose attempt has only just ended.
+    pub(super) fn end_job(
+        &mut self,
+        serial: u64,
+        spot: Spot,
+        ending: Ending,
+        started_at: Option<SystemTime>,
+    ) {
+        let Some(found) = self.found(serial, spot) else { return };
+        let (mut info, owner) = (self.describe(serial, found), found.owner());
+        let was_running = info.state == JobState::Running;
+        let is_finished = ending.state == JobState::Finished;
+        info.attempts = info.attempts + u32::from(is_finished) - u32::from(was_running);
+        let ended = self.read_time();
+        (info.state, info.due_at, info.ended_at) =
+            (ending.state, None, Some(self.wall_time(ended)));
+        info.started_at = info.started_at.or(started_at);
+
+        let mut receipt = None;
+        if let Spot::Runner(seat) = spot {
+            // The call keeps its slots until its function returns.
+            let ctx = self.slots.overrule(seat, ending.state);
+            self.later(Later::Cancel(ctx, ending.cause()));
+        } else {
+            receipt = self.discard_card(serial, Outcome::of_ending(ending.state));
+        }
+        self.tell_followers(serial);
+        let track = self.tracks.remove(serial).map(|track| *track).unwrap_or_default();
+        info.abort_reason = ending.reason;
+        let full = Full { info, owner, track, receipt, result: ending.result };
+        self.keep(Ended { serial, started: 0, ended, remains: Remains::Full(Box::new(full)) });
+    }
+
+    /// Takes a job out of the catalog for good. If it is a call, its tickets get `outcome`.
+    pub(super) fn discard_card(&mut self, serial: u64, outcome: Outcome) -> Option<Receipt> {
+        let card = self.catalog.remove(serial)?;
+        self.pending -= usize::from(card.is_pending());
+        let Body::Call(job) = card.body else { return None };
+        let receipt = job.receipt();
+        self.later(Later::Resolve(receipt.clone(), outcome));
+        self.later(Later::DropJob(job));
+        Some(receipt)
+    }
+
+    /// For a job that leaves the queue without a trace.
+    pub(super) fn forget(&mut self, serial: u64) {
+        if let Some(track) = self.tracks.remove(serial) {
+            self.later(Later::DropTrack(track));
+        }
+    }
+
+    #[inline]
+    pub(super) fn tell_followers(&mut self, serial: u64) {
+        if let Some(signal) = self.tracks.get(serial).and_then(|track| track.signal()) {
+            self.later(Later::Signal(signal));
+        }
+    }
+
+    /// For a job whose state has changed. One that was asked to cancel ends once it stops running.
+    pub(super) fn review(&mut self, serial: u64, started: Option<u64>) {
+        self.tell_followers(serial);
+        let cancellation = self.tracks.get(serial).and_then(|track| track.cancellation.as_ref());
+        let Some(ending) = cancellation.map(|request| Ending::aborted(&request.reason)) else {
+            return;
+        };
+        if self.locate(serial) == Some(Spot::Catalog)
+            && self.catalog.get(serial).is_some_and(|(card, _)| card.state != JobState::Running)
+        {
+            self.end_job(serial, Spot::Catalog, ending, started.map(|time| self.wall_time(time)));
+        }
+    }
+
+    /// Ends the jobs whose expiries have passed.
+    #[inline(never)]
+    pub(super) fn expire(&mut self, now: u64) {
+        while let Some(serial) = self.tracks.expired_by(now) {
+            match self.locate(serial).filter(|&spot| spot != Spot::Archive) {
+                Some(spot) => self.end_job(serial, spot, Ending::bare(JobState::Expired), None),
+                None => self.forget(serial),
+            }
+        }
+    }
+}
