@@ -260,18 +260,15 @@ impl Job {
         self.0.payload.discard();
     }
 
-    /// Whether there is nothing to know of it but its function.
+    /// Whether it has had no options, no failures and no ticket that waited, and has no ticket now.
     #[inline]
     pub(crate) fn is_bare(&self) -> bool {
-        let is_new = |extra: &Extra| lock(&extra.progress).history.errors.is_empty();
-        self.0.extra.get().is_none_or(|extra| extra.options.get().is_none() && is_new(extra))
-            && self.attempts() == 0
+        !self.is_followed() && self.0.extra.get().is_none()
     }
 
-    /// Whether the record is one small allocation.
     #[inline]
     pub(crate) fn is_small(&self) -> bool {
-        size_of_val(&*self.0) <= 128 && self.0.extra.get().is_none()
+        size_of_val(&*self.0) <= 128
     }
 
     /// Reads the records in one go, so that their cache misses overlap.

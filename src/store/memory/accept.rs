@@ -18,8 +18,8 @@ impl Memory {
     #[inline]
     pub fn accept(&self, job: Job, delay: u64) -> Result<JobId, (Error, Job)> {
         let stamp = self.clock.stamp();
-        let place = self.place(&job, delay, stamp);
-        if !job.options().is_none() && job.options().expiry.is_some() {
+        let (expires, place) = (job.options().expiry.is_some(), self.place(&job, delay, stamp));
+        if expires {
             return self.accept_without_credit(job, place, stamp);
         }
         let mut inbox = self.inboxes.own();

@@ -84,7 +84,26 @@ pub(super) struct Archive {
 
 /// What these methods pass to `discard` may hold users' values.
 impl Archive {
+    /// What [`push`](Self::push) comes to in a stream of plain calls. Gives whether it applied.
     #[inline]
+    pub fn replace_bare(
+        &mut self,
+        serial: u64,
+        started: u64,
+        ended: u64,
+        spec: &'static Spec,
+    ) -> bool {
+        let is_bare = |oldest: &mut Ended| matches!(oldest.remains, Remains::Bare(_));
+        if self.ring.len() < MOST_JOBS {
+            return false;
+        }
+        let Some(oldest) = self.ring.pop_front_if(is_bare) else { return false };
+        // It owns nothing, and its drop would not be inlined.
+        std::mem::forget(oldest);
+        self.ring.push_back(Ended { serial, started, ended, remains: Remains::Bare(spec) });
+        true
+    }
+
     pub fn push(&mut self, ended: Ended, mut discard: impl FnMut(Ended)) {
         self.bytes += ended.bytes();
         while self.ring.len() >= MOST_JOBS || (self.bytes > MOST_BYTES && !self.ring.is_empty()) {
@@ -93,16 +112,12 @@ impl Archive {
         self.ring.push_back(ended);
     }
 
-    #[inline]
     fn evict(&mut self, discard: &mut impl FnMut(Ended)) {
         let Some(oldest) = self.ring.pop_front() else { return };
-        if let Remains::Bare(_) = oldest.remains {
-            return;
-        }
         self.bytes -= oldest.bytes();
         if oldest.is_followed() {
             self.followed.insert(oldest.serial, oldest);
-        } else {
+        } else if !matches!(oldest.remains, Remains::Bare(_)) {
             discard(oldest);
         }
     }

@@ -11,21 +11,29 @@ use super::{
 };
 use crate::{
     job::{JobState, track::Ending},
-    registry::{Outcome, Receipt},
+    registry::{Outcome, Receipt, Spec},
 };
 
 impl Locked<'_> {
-    /// Keeps a call that has just finished on a runner.
+    /// [`retire`](Self::retire), for a call of which nothing but its function is kept.
     #[inline]
+    pub(super) fn retire_bare(&mut self, serial: u64, started: u64, spec: &'static Spec) {
+        let (ended, is_tracked) = (self.time(), self.tracks.get(serial).is_some());
+        if is_tracked || !self.archive.replace_bare(serial, started, ended, spec) {
+            self.retire(serial, started, Remains::Bare(spec));
+        }
+    }
+
+    /// Keeps a call that has just finished on a runner.
+    #[inline(never)]
     pub(super) fn retire(&mut self, serial: u64, started: u64, remains: Remains) {
         let mut ended = Ended { serial, started, ended: self.time(), remains };
-        if !self.tracks.is_empty() && self.tracks.get(serial).is_some() {
+        if self.tracks.get(serial).is_some() {
             self.attach_track(&mut ended);
         }
         self.keep(ended);
     }
 
-    #[inline]
     fn keep(&mut self, ended: Ended) {
         let (schedule, afterwards) = self.parts();
         schedule.archive.push(ended, |old| afterwards.later.push(Later::DropEnded(old)));
@@ -81,7 +89,15 @@ impl Locked<'_> {
     pub(super) fn discard_card(&mut self, serial: u64, outcome: Outcome) -> Option<Receipt> {
         let card = self.catalog.remove(serial)?;
         self.pending -= usize::from(card.is_pending());
-        let Body::Call(job) = card.body else { return None };
+        let job = match card.body {
+            Body::Call(job) => job,
+            // Freeing a large body can take a system call.
+            Body::Put(body) if body.len() > 4096 => {
+                self.later(Later::DropBody(body));
+                return None;
+            }
+            Body::Put(_) | Body::Outside(_) => return None,
+        };
         let receipt = job.receipt();
         self.later(Later::Resolve(receipt.clone(), outcome));
         self.later(Later::DropJob(job));

@@ -13,10 +13,12 @@ pub(super) enum Later {
     Resolve(Receipt, Outcome),
     SetWaiting(Receipt),
     Signal(watch::Sender<()>),
+    RingFinders(&'static str),
     Cancel(JobContext, CancelCause),
     /// A buried call that there is no room for.
     Evict(u64, Box<Card>),
     DropJob(Job),
+    DropBody(bytes::Bytes),
     DropEnded(Ended),
     DropTrack(Box<Track>),
 }
@@ -27,11 +29,16 @@ impl Later {
     }
 
     #[inline(never)]
-    pub fn run(self, store: &Memory) {
+    pub fn run_all(tasks: &mut Vec<Self>, store: &Memory) {
+        tasks.drain(..).for_each(|task| task.run(store));
+    }
+
+    fn run(self, store: &Memory) {
         match self {
             Self::Resolve(receipt, outcome) => _ = receipt.resolve(outcome),
             Self::SetWaiting(receipt) => _ = receipt.set_waiting(),
             Self::Signal(signal) => signal.send_replace(()),
+            Self::RingFinders(function) => store.lobby.ring(function, ""),
             Self::Cancel(ctx, cause) => ctx.signals().cancel(cause),
             Self::Evict(serial, card) => {
                 let Some(job) = card.call() else { return };
@@ -42,6 +49,7 @@ impl Later {
                 tracing::error!(function, %id, limit, "dropped the oldest buried call");
             }
             Self::DropJob(job) => drop(job),
+            Self::DropBody(body) => drop(body),
             Self::DropEnded(ended) => drop(ended),
             Self::DropTrack(track) => drop(track),
         }

@@ -147,8 +147,6 @@ pub(super) struct Afterwards<'a> {
     pub wake_timer: bool,
     pub ask_watcher: Option<Duty>,
     pub may_be_quiet: bool,
-    /// Functions with newly ready calls, for tubes that wait to find one.
-    pub findable: Vec<&'static str>,
     pub later: Vec<Later>,
     has_read_time: bool,
     /// This thread woke a task just before it took the lock.
@@ -156,12 +154,13 @@ pub(super) struct Afterwards<'a> {
 }
 
 impl Afterwards<'_> {
+    /// For tubes that wait to find a call.
     #[inline]
     pub fn note_ready<'j>(&mut self, jobs: impl IntoIterator<Item = &'j Job>) {
         if self.store.lobby.has_finders() {
             for name in jobs.into_iter().map(|job| job.spec().name) {
-                if self.findable.last() != Some(&name) {
-                    self.findable.push(name);
+                if !matches!(self.later.last(), Some(&Later::RingFinders(last)) if last == name) {
+                    self.later.push(Later::RingFinders(name));
                 }
             }
         }
@@ -173,7 +172,7 @@ impl Drop for Afterwards<'_> {
     fn drop(&mut self) {
         let store = self.store;
         if !self.later.is_empty() {
-            self.later.drain(..).for_each(|task| task.run(store));
+            Later::run_all(&mut self.later, store);
         }
         if let Some(id) = self.new_lead {
             runner::spawn(store, id, None);
@@ -193,9 +192,6 @@ impl Drop for Afterwards<'_> {
         if self.may_be_quiet {
             store.quiet.notify_waiters();
         }
-        for function in &self.findable {
-            store.lobby.ring(function, "");
-        }
     }
 }
 
@@ -210,7 +206,6 @@ impl Memory {
             wake_timer: false,
             ask_watcher: None,
             may_be_quiet: false,
-            findable: Vec::new(),
             later: Vec::new(),
             has_read_time: false,
             has_woken: false,

@@ -30,7 +30,7 @@ impl Memory {
         // Users' arguments are dropped while the call still counts as running.
         let Entry { job, serial, .. } = entry;
         job.discard();
-        if job.is_followed() || !job.is_bare() || !output.is_unit() {
+        if !job.is_bare() || !output.is_unit() {
             return self.settle_with_output(key, serial, job, output, then);
         }
         let (spec, spent) = (job.spec(), Some(job).filter(Job::is_small));
@@ -38,7 +38,7 @@ impl Memory {
             schedule.pending -= 1;
             schedule.batch.spent.keep(spent);
             if vacated.overruled.is_none() && !spec.is_one_off() {
-                schedule.retire(serial, vacated.started, Remains::Bare(spec));
+                schedule.retire_bare(serial, vacated.started, spec);
             }
         };
         self.end(key, place, then)
