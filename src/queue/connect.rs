@@ -41,7 +41,10 @@ impl Builder {
     /// How long a job that has ended stays readable, with its messages and result.
     ///
     /// In a database that is 24 hours by default. Every worker prunes, so the shortest setting among
-    /// them counts. In memory it is an hour, and only the last 10,000 jobs are kept.
+    /// them counts. With `concurrency(0)`, a queue prunes outside work once it has created any, and
+    /// the kinds of job that its tubes have completed or aborted.
+    ///
+    /// In memory it is an hour, and only the last 10,000 jobs are kept.
     pub fn retention(mut self, time: Duration) -> Self {
         self.store.retention = Some(time);
         self

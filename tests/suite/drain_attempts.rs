@@ -182,6 +182,7 @@ pub async fn a_function_handed_back_to_a_dropped_drain_runs_again(store: Store) 
     let ticket = AWAIT_DISTANT.on(&queue).call(false).await.unwrap();
     probe.until_note("attempt 1").await;
     HOLD.on(&queue).call().await.unwrap();
+    probe.until_note("held").await;
     until_counts(&queue, [1, 0, 2, 0]).await;
 
     let drain = spawn_drain(&queue, AMPLE);

@@ -16,7 +16,7 @@ use super::{Answer, Order, Parcel, Puts, Recipient, Request, lookout::Lookout};
 use crate::{
     error::Error,
     job::{
-        DEFAULT_PRIORITY,
+        DEFAULT_PRIORITY, JobState,
         hand::{PLAIN, Verb, Want},
         names::DEFAULT_TUBE,
     },
@@ -27,7 +27,7 @@ use crate::{
             calls::{Notices, share_commit, split},
             database::RETRY_PAUSE,
             verbs::{
-                PUT, UNSET_PRIORITY, UNSET_TUBE,
+                CALL, PUT, UNSET_PRIORITY, UNSET_TUBE,
                 by_hand::Moved,
                 claim::{LINES_A_STATEMENT, Line},
                 reserve::{Offer, Source},
@@ -159,6 +159,10 @@ impl Clerk {
             match &moved {
                 Ok(moved) if verb.step().is_news() => {
                     moved.iter().for_each(|job| self.announce(job))
+                }
+                Ok(moved) if verb.step().to.is_some_and(JobState::is_final) => {
+                    let kinds = moved.iter().map(|job| if job.is_call { CALL } else { PUT });
+                    kinds.for_each(|kind| self.worker.prune_also(kind));
                 }
                 Err(error) if verb == Verb::LetGo => tracing::warn!(
                     count = jobs.len(),

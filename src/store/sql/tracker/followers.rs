@@ -11,7 +11,7 @@ use tokio::{runtime::Handle, sync::watch, time::sleep};
 
 use crate::{
     contain::lock,
-    job::JobState,
+    job::{JobState, Snapshot},
     store::sql::{
         database::{Database, RETRY_PAUSE},
         verbs::follow::Seen,
@@ -23,10 +23,11 @@ const DUTY: &str = "read the jobs that streams follow";
 const MOST_A_LOOK: usize = 1024;
 
 /// Changes whenever a stream would have something to tell. `None` for a job that is gone.
-type Mark = Option<(JobState, u64, bool)>;
+type Mark = Option<(JobState, u32, u64, bool)>;
 
-fn mark_of(Seen { snapshot, .. }: &Seen) -> (JobState, u64, bool) {
-    (snapshot.info.state, snapshot.last_note, snapshot.info.cancellation.is_some())
+fn mark_of(seen: Option<&Seen>) -> Mark {
+    let Snapshot { info, last_note, .. } = &seen?.snapshot;
+    Some((info.state, info.attempts, *last_note, info.cancellation.is_some()))
 }
 
 pub(super) struct Followers {
@@ -107,7 +108,7 @@ impl Poll {
                     break;
                 };
                 followers.tell_where(ids.iter().copied(), |id, mark| {
-                    let now = seen.get(&id).map(mark_of);
+                    let now = mark_of(seen.get(&id));
                     mark.replace(now) != Some(now)
                 });
             }

@@ -9,13 +9,13 @@ mod scribe;
 
 use std::sync::Arc;
 
-use tokio::sync::{mpsc, oneshot, watch};
+use tokio::sync::{RwLock, mpsc, oneshot, watch};
 
 use self::{
     followers::Followers,
     scribe::{Request, Scribe},
 };
-use super::{database::Database, worker::Worker};
+use super::{database::Database, verbs::OUTSIDE, worker::Worker};
 use crate::{
     error::Error,
     job::{
@@ -33,8 +33,9 @@ use crate::{
 pub(crate) struct Tracker {
     database: Arc<Database>,
     scribe: mpsc::UnboundedSender<Request>,
-    /// Each request has a share of this until it is answered.
-    unanswered: tokio_util::task::TaskTracker,
+    /// Each write has a share of this until it is done. A flush waits only for those before it.
+    writing: Arc<RwLock<()>>,
+    worker: Arc<Worker>,
     followers: Arc<Followers>,
 }
 
@@ -43,9 +44,8 @@ impl Tracker {
         let (scribe, requests) = mpsc::unbounded_channel();
         let followers = Followers::new(worker, memory.runtime());
         memory.runtime().spawn(Scribe::new(worker, &followers).run(requests));
-        let unanswered = tokio_util::task::TaskTracker::new();
-        unanswered.close();
-        Self { database: worker.database.clone(), scribe, unanswered, followers }
+        let (database, worker) = (worker.database.clone(), worker.clone());
+        Self { database, scribe, writing: Arc::default(), worker, followers }
     }
 
     fn serial(&self, id: JobId) -> Result<i64, Error> {
@@ -53,13 +53,14 @@ impl Tracker {
         serial.ok_or_else(|| no_such_job(id))
     }
 
-    /// Resolves once no change is under way.
+    /// Resolves once every change so far is done.
     pub(super) async fn flush(&self) {
-        self.unanswered.wait().await;
+        drop(self.writing.write().await);
     }
 
     pub async fn create(&self, job: Creation) -> Result<JobId, Error> {
-        let _share = self.unanswered.token();
+        let _share = self.writing.read().await;
+        self.worker.prune_also(OUTSIDE);
         Ok(self.database.id_of(self.database.create(&job).await?))
     }
 
@@ -69,7 +70,7 @@ impl Tracker {
             self.database.check_bytes("result", "outside work", result.bytes.len())?;
         }
         let (reply, answer) = oneshot::channel();
-        let share = self.unanswered.token();
+        let share = self.writing.clone().read_owned().await;
         let _ =
             self.scribe.send(Request::new(self.serial(target.id)?, target, change, reply, share));
         answer.await.map_err(|_| Closed::RuntimeGone.error())?

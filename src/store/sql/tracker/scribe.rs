@@ -5,28 +5,28 @@
 //! job. Its changes keep their order.
 
 use std::{
-    collections::{BTreeMap, HashMap, VecDeque},
+    collections::{BTreeMap, HashMap, HashSet, VecDeque},
     sync::Arc,
     time::Duration,
 };
 
 use tokio::{
-    sync::{mpsc, oneshot},
+    sync::{OwnedRwLockReadGuard, mpsc, oneshot},
     time::{Instant, timeout},
 };
-use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::followers::Followers;
 use crate::{
     error::{Error, ErrorKind},
     job::{
-        MessageId,
+        Lease, MessageId,
         life::CancelCause,
         track::{Change, no_such_job},
     },
     store::{
         Target,
         sql::{
+            calls::share_commit,
             driver::Answer,
             link::Decision,
             patience::PATIENCE,
@@ -48,7 +48,7 @@ pub(super) struct Request {
     change: Change,
     made: Instant,
     reply: oneshot::Sender<Result<MessageId, Error>>,
-    _share: TaskTrackerToken,
+    _share: OwnedRwLockReadGuard<()>,
 }
 
 impl Request {
@@ -57,7 +57,7 @@ impl Request {
         target: &Target,
         change: Change,
         reply: oneshot::Sender<Result<MessageId, Error>>,
-        share: TaskTrackerToken,
+        share: OwnedRwLockReadGuard<()>,
     ) -> Self {
         let owner = target.owner.map(|owner| owner.to_hex());
         let fence = target.attempt.as_ref().and_then(|ctx| ctx.lease()).map(|lease| lease.token);
@@ -147,11 +147,9 @@ impl Scribe {
     }
 
     async fn carry_out(&self, mut requests: Vec<Request>, put_off: &mut VecDeque<Request>) {
-        let blocked: std::collections::HashSet<_> =
-            put_off.iter().map(|request| request.job).collect();
+        let blocked: HashSet<_> = put_off.iter().map(|request| request.job).collect();
         put_off.extend(requests.extract_if(.., |request| blocked.contains(&request.job)));
-        let outcomes =
-            crate::store::sql::calls::share_commit(&requests, |some| self.commit(some)).await;
+        let outcomes = share_commit(&requests, |some| self.commit(some)).await;
         for (request, outcome) in requests.into_iter().zip(outcomes) {
             match outcome.transpose().map(Result::flatten) {
                 Some(outcome) => drop(request.reply.send(outcome)),
@@ -187,7 +185,7 @@ impl Scribe {
             let requested =
                 entry.cancellation.as_ref().map(|one| CancelCause::Requested(one.reason.clone()));
             let cause = entry.ending.as_ref().map(|ending| ending.cause()).or(requested);
-            causes.extend(entry.lease.map(|token| crate::job::Lease { job, token }).zip(cause));
+            causes.extend(entry.lease.map(|token| Lease { job, token }).zip(cause));
         }
         worker.interrupt(&causes);
         self.followers.tell(ids.into_iter());

@@ -2,14 +2,15 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use super::{ABORTED, FINISHED, OUTSIDE, RUNNING, decode_errors, kind_of, state_of, time};
+use super::{ABORTED, CREATED, FINISHED, OUTSIDE, RUNNING, decode_errors, kind_of, state_of, time};
 use crate::{
     error::Error,
     job::{
-        DEFAULT_PRIORITY, JobInfo, JobKind, JobResult, JobState, MessageId, Snapshot, hand::Want,
-        message::Note, track::MESSAGE_PAGE,
+        Cancellation, DEFAULT_PRIORITY, JobInfo, JobKind, JobResult, JobState, MessageId, Snapshot,
+        hand::Want, message::Note, track::MESSAGE_PAGE,
     },
     store::sql::{
+        Dialect,
         database::Database,
         driver::Row,
         script::{Column, Script},
@@ -84,7 +85,7 @@ impl Database {
         let has_lapsed = stored == JobState::Running && row.int(21)? < 0 && due <= now;
         let is_due = stored == JobState::Waiting && due <= now;
         let state = if has_lapsed || is_due { JobState::Ready } else { stored };
-        let cancellation: Option<crate::job::Cancellation> = json(row.bytes(10)?);
+        let cancellation: Option<Cancellation> = json(row.bytes(10)?);
         let is_behind =
             expires.is_some_and(|time| time <= now) || (has_lapsed && cancellation.is_some());
         let requested = cancellation.as_ref().map(|request| request.reason.clone());
@@ -122,7 +123,7 @@ impl Database {
         let (job, after) = (script.int(job), script.int(after));
         let (table, place) = match channel.map(|name| script.text(name)) {
             // As a range, so that only the index of channels has the order.
-            Some(name) if self.dialect == crate::Dialect::Postgres => (
+            Some(name) if self.dialect == Dialect::Postgres => (
                 self.messages.clone(),
                 format!(
                     "channel <= {name} AND (channel, id) > ({name}, {after}) ORDER BY channel, id"
@@ -182,7 +183,7 @@ impl Database {
     /// How much outside work is unfinished.
     pub async fn count_outside(&self) -> Result<u64, Error> {
         let mut script = self.script();
-        let [created, running] = [super::CREATED, RUNNING].map(|state| self.timed(OUTSIDE, state));
+        let [created, running] = [CREATED, RUNNING].map(|state| self.timed(OUTSIDE, state));
         script.push(format!(
             "SELECT (SELECT COUNT(*) FROM {created}) + (SELECT COUNT(*) FROM {running})"
         ));

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{list::Group, micros};
+use super::{kind_of, list::Group, micros};
 use crate::{
     error::Error,
     job::{Filter, JobState},
@@ -16,6 +16,13 @@ const MESSAGES_A_STATEMENT: usize = 20_000;
 
 /// Part of the history, which has jobs to prune.
 pub(in crate::store::sql) struct Stale(JobState, Group, i64);
+
+impl Stale {
+    /// One of the known kinds.
+    pub fn kind(&self) -> i64 {
+        kind_of(self.1.kind) as i64
+    }
+}
 
 impl Database {
     /// Where there are jobs that ended longer ago than `retention`.

@@ -23,7 +23,7 @@ const DUTY: &str = "renew leases";
 
 /// How often it asks whether a job that has run for this long was cancelled in another process.
 const CHECK_PAUSE: Duration = Duration::from_millis(250);
-/// A job's row is locked for a moment by each status and message.
+/// A job's row is locked for a moment by each status and message, so a renewal soon tries again.
 const LOCKED_PAUSE: Duration = Duration::from_millis(5);
 
 /// It runs until the guard is dropped.
@@ -64,7 +64,9 @@ async fn run(worker: &Worker) {
         pause = match worker.database.note(DUTY, round.await) {
             None => tick.min(RETRY_PAUSE),
             Some(()) if due.is_empty() => CHECK_PAUSE.min(next_renewal - Instant::now()),
-            Some(()) => LOCKED_PAUSE,
+            Some(()) => {
+                (Instant::now() + tick - next_renewal).div_f32(8.0).clamp(LOCKED_PAUSE, CHECK_PAUSE)
+            }
         };
     }
 }

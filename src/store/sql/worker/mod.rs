@@ -21,7 +21,7 @@ use std::{
     collections::{BTreeMap, HashMap, VecDeque},
     sync::{
         Arc, Mutex, MutexGuard, Weak,
-        atomic::{AtomicBool, AtomicI64, Ordering::SeqCst},
+        atomic::{AtomicBool, AtomicI64, AtomicU8, Ordering::SeqCst},
     },
     time::Instant,
 };
@@ -30,7 +30,11 @@ use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 use self::reporter::Fate;
-use super::{database::Database, tickets::Tickets};
+use super::{
+    database::Database,
+    tickets::Tickets,
+    verbs::{CALL, OUTSIDE, PUT},
+};
 use crate::{
     contain::lock,
     error::Error,
@@ -60,6 +64,8 @@ pub(super) struct Worker {
     pub changed: Notify,
     /// Set before the gate opens after a drain that was `Ok`.
     is_asleep: AtomicBool,
+    /// A bit for each kind of job that it prunes.
+    pruned_kinds: AtomicU8,
     /// Nothing will be claimed again.
     ended: CancellationToken,
 }
@@ -129,6 +135,7 @@ impl Worker {
             outcomes: Notify::new(),
             changed: Notify::new(),
             is_asleep: AtomicBool::new(false),
+            pruned_kinds: AtomicU8::new(0),
             ended: CancellationToken::new(),
         })
     }
@@ -141,7 +148,7 @@ impl Worker {
         let runtime = memory.runtime().clone();
         let keeper = keeper::start(self.clone())?;
         runtime.spawn(reporter::run(self.clone(), tickets.awaited.clone(), keeper));
-        runtime.spawn(pruner::run(self.clone()));
+        [CALL, PUT, OUTSIDE].into_iter().for_each(|kind| self.prune_also(kind));
         runtime.spawn(self.clone().listen());
         runtime.spawn(feeder::run(self.clone(), memory));
         Ok(())

@@ -1,6 +1,9 @@
 //! Deletes jobs after their retention, and then their messages, a small batch at a time.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, atomic::Ordering::SeqCst},
+    time::Duration,
+};
 
 use tokio::time::sleep;
 
@@ -11,7 +14,19 @@ const DEFAULT_RETENTION: Duration = Duration::from_secs(24 * 60 * 60);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 
-pub(super) async fn run(worker: Arc<Worker>) {
+impl Worker {
+    /// A queue with runners prunes every kind of job. One without them prunes only the kinds that it
+    /// works on by hand, so that a mere producer's retention cuts no worker's short.
+    pub fn prune_also(self: &Arc<Self>, kind: i64) {
+        if self.pruned_kinds.fetch_or(1 << kind, SeqCst) == 0
+            && let Some(memory) = self.memory.upgrade()
+        {
+            memory.runtime().spawn(run(self.clone()));
+        }
+    }
+}
+
+async fn run(worker: Arc<Worker>) {
     let retention = worker.settings.retention.unwrap_or(DEFAULT_RETENTION);
     let (mut pause, mut resume_at) = (SHORTEST_PAUSE, None);
     while worker.ended.run_until_cancelled(sleep(pause)).await.is_some() {
@@ -32,8 +47,10 @@ async fn prune(
     if permit(worker).is_none() {
         return Ok(());
     }
+    let kinds = worker.pruned_kinds.load(SeqCst);
     for stale in database.find_stale(retention).await? {
-        while let Some(_permit) = permit(worker)
+        while kinds & (1 << stale.kind()) != 0
+            && let Some(_permit) = permit(worker)
             && database.prune(&stale).await? == BATCH
         {}
     }
