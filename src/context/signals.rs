@@ -8,7 +8,7 @@ use std::sync::{
 use futures::task::AtomicWaker;
 use tokio::sync::Notify;
 
-use crate::job::life::CancelCause;
+use crate::job::{JobState, life::CancelCause};
 
 #[derive(Debug, Default)]
 pub(crate) struct Signals {
@@ -18,6 +18,8 @@ pub(crate) struct Signals {
     changed: Notify,
     cause: OnceLock<CancelCause>,
     must_stop: AtomicBool,
+    /// The final state that the job was given as it ran, or 0.
+    overruled: AtomicU8,
     awaited_tickets: AtomicU32,
     slot_is_lent: AtomicBool,
     thread: AtomicU8,
@@ -35,9 +37,25 @@ const REVOKED: u8 = 4;
 impl Signals {
     /// Asks the function to stop. The first cause stands.
     pub fn cancel(&self, cause: CancelCause) {
+        let state = match cause {
+            CancelCause::Aborted(_) => JobState::Aborted as u8,
+            CancelCause::Expired => JobState::Expired as u8,
+            _ => 0,
+        };
+        let ends = state > 0 && self.overruled.compare_exchange(0, state, SeqCst, SeqCst).is_ok();
         if self.cause.set(cause).is_ok() {
             self.changed.notify_waiters();
         }
+        if ends {
+            self.runner.wake();
+        }
+    }
+
+    /// The final state that the job was given as it ran, whatever the first cause was.
+    #[inline]
+    pub fn overruled(&self) -> Option<JobState> {
+        let state = self.overruled.load(SeqCst);
+        [JobState::Aborted, JobState::Expired].into_iter().find(|&one| one as u8 == state)
     }
 
     /// Cancels, and has the runner drop the function after one more poll.

@@ -69,6 +69,10 @@ impl Attempt {
             }
         }
         let ending = ready!(self.drive.poll(cx, ctx.signals(), seat));
+        if ctx.signals().overruled().is_some() {
+            contain::swallow("the `Drop` of what a function returned", || drop(ending));
+            return Poll::Ready(Verdict::HandBack);
+        }
         Poll::Ready(match ending.and_then(|value| output(job, settings, value)) {
             Ok(output) => Verdict::Finish(output),
             Err(error) => judge(job, ctx, settings, error),

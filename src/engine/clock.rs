@@ -52,6 +52,10 @@ impl Clock {
         }
     }
 
+    pub fn can_pause(&self) -> bool {
+        self.pausable.is_some()
+    }
+
     /// Real time, which orders calls even while the queue's time stands still.
     #[inline]
     pub fn stamp(&self) -> u64 {

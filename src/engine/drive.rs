@@ -39,6 +39,7 @@ pub(super) struct Drive {
     ending: Option<Ending>,
     timer: Option<Pin<Box<Sleep>>>,
     has_awaited: bool,
+    has_timed_out: bool,
 }
 
 impl Drive {
@@ -67,7 +68,7 @@ impl Drive {
             }
             if is_stopping && (signals.revoke() || (has_returned && may_run)) {
                 self.drop_work();
-                return Poll::Ready(Err(stopped(signals).into()));
+                return Poll::Ready(Err(stopped(signals, self.has_timed_out).into()));
             }
         } else if let Poll::Ready(ending) = self.step(cx, signals) {
             return Poll::Ready(ending);
@@ -89,6 +90,7 @@ impl Drive {
     fn listen(&mut self, cx: &mut Context<'_>, signals: &Signals) -> bool {
         signals.runner.register(cx.waker());
         if self.timer.take_if(|timer| timer.as_mut().poll(cx).is_ready()).is_some() {
+            self.has_timed_out = !signals.must_stop();
             signals.stop(CancelCause::TimedOut);
         }
         signals.must_stop()
@@ -137,16 +139,15 @@ fn may_run(signals: &Signals, seat: &mut impl Seat) -> bool {
     regained
 }
 
-fn stopped(signals: &Signals) -> Error {
-    match signals.cause() {
-        Some(CancelCause::TimedOut) => Error::new(ErrorKind::TimedOut, "timed out"),
-        Some(CancelCause::Requested(_)) => {
-            Error::new(ErrorKind::Cancelled, "stopped at its timeout or a shutdown's deadline")
-        }
+fn stopped(signals: &Signals, has_timed_out: bool) -> Error {
+    if has_timed_out {
+        Error::new(ErrorKind::TimedOut, "timed out")
+    } else if signals.is_done() {
         // Handed back, it would run twice.
-        _ if signals.is_done() => Error::permanent(
+        Error::permanent(
             "the function had returned, but a `wrap` hook was stopped at a shutdown's deadline",
-        ),
-        _ => Error::new(ErrorKind::Closed, "stopped at a shutdown's deadline"),
+        )
+    } else {
+        Error::new(ErrorKind::Closed, "stopped at a shutdown's deadline")
     }
 }

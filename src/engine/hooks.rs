@@ -92,7 +92,7 @@ pub struct Failure<'a> {
     /// The function's error. For a panic or a timeout it is an [`Error`](crate::Error) of that
     /// kind.
     pub error: &'a (dyn StdError + Send + Sync + 'static),
-    /// How long until the next attempt, or `None` if the call is buried.
+    /// How long until the next attempt, or `None` if the call is buried or was cancelled.
     pub retry_in: Option<Duration>,
 }
 

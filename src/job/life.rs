@@ -63,9 +63,9 @@ pub(crate) struct Setback<'a> {
 
 impl Setback<'_> {
     pub fn next(&self) -> Next {
-        use CancelCause::{Aborted, Expired, LeaseLost, Requested};
+        use CancelCause::{LeaseLost, Requested};
         match self.directive {
-            _ if matches!(self.cancel, Some(LeaseLost | Aborted(_) | Expired)) => Next::HandBack,
+            _ if self.cancel == Some(&LeaseLost) => Next::HandBack,
             _ if matches!(self.cancel, Some(Requested(_))) => Next::Abort,
             Some(Directive::GiveUp) => Next::Bury,
             Some(Directive::RetryAfter(delay)) => Next::Postpone(delay),

@@ -1,6 +1,6 @@
 //! Arguments and results as JSON: only what reads back is written, and no error quotes a value.
 
-mod finite;
+mod survey;
 
 use std::{collections::HashMap, io, sync::Arc};
 
@@ -10,6 +10,7 @@ use serde::{
 };
 use serde_json::error::Category;
 
+pub(crate) use self::survey::weigh;
 use crate::{
     error::{Error, ErrorKind},
     job::names::excerpt,
@@ -119,7 +120,7 @@ fn write<T: DeserializeOwned>(
     })?;
     let json = String::from_utf8(written.bytes).map_err(|_| "it is not UTF-8".to_owned())?;
     // serde_json writes NaN as null, which an `Option` would quietly read as `None`.
-    if json.contains("null") && !finite::all_finite(value) {
+    if json.contains("null") && !survey::all_finite(value) {
         return Err(Some("JSON has no NaN or infinity; use an `Option` or a string".to_owned()));
     }
     read::<T>(part, &json).map_err(|why| format!("it would not read back: {why}"))?;

@@ -5,13 +5,13 @@ use std::{any::Any, iter, pin::Pin, time::Duration};
 use futures::channel::oneshot;
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{Job, threads};
+use super::{Job, Output, threads};
 use crate::{
     contain,
     context::{JobContext, Scope},
     error::{BoxError, Directive, Error, ErrorKind},
     job::{DEFAULT_PRIORITY, names::DEFAULT_TUBE},
-    json::Part,
+    json::{self, Part},
 };
 
 /// What a function returned, with its type erased.
@@ -98,6 +98,7 @@ pub struct Spec {
 pub struct Codec {
     decode_arguments: fn(&str) -> Result<Job, Error>,
     encode_result: fn(&Value) -> Result<String, Error>,
+    weigh_result: fn(&Value) -> usize,
 }
 
 /// Stands for every future that is given to `Queue::spawn`.
@@ -113,6 +114,9 @@ impl Spec {
             encode_result: |value| {
                 let value = value.downcast_ref::<<D::Returns as Returns>::Value>();
                 Part::Result.encode(D::spec().name, value.ok_or_else(wrong_result)?)
+            },
+            weigh_result: |value| {
+                value.downcast_ref::<<D::Returns as Returns>::Value>().map_or(0, json::weigh)
             },
         };
         Self { codec: Some(codec), ..Self::bare(name, place) }
@@ -156,6 +160,17 @@ impl Spec {
     pub(crate) fn encode_result(&self, value: &Value) -> Result<String, Error> {
         let encode = self.codec.as_ref().ok_or_else(no_json_form)?.encode_result;
         contain::catch(|| encode(value))?
+    }
+
+    /// About how much memory it takes.
+    pub(crate) fn weigh_result(&self, output: &Output) -> usize {
+        match (output, &self.codec) {
+            (Output::Json(json), _) => json.len(),
+            (Output::Value(value), Some(codec)) => {
+                contain::catch(|| (codec.weigh_result)(value)).unwrap_or_default()
+            }
+            (Output::Value(_), None) => 0,
+        }
     }
 }
 

@@ -21,8 +21,9 @@ use tokio::sync::watch;
 
 use super::{JobHandle, on_tracker};
 use crate::{
+    context::JobContext,
     error::{Error, ErrorKind},
-    job::{Cancellation, JobState, Message, MessageId, StatusUpdate, track::MESSAGE_PAGE},
+    job::{Cancellation, JobKind, JobState, Message, MessageId, StatusUpdate, track::MESSAGE_PAGE},
 };
 
 const RETRY_PAUSE: Duration = Duration::from_millis(500);
@@ -85,15 +86,23 @@ impl JobHandle {
     }
 
     /// Waits until the job is in a final state or buried, and gives that state. Cancel safe.
+    ///
+    /// A function gives up its concurrency slots meanwhile, as it does for a
+    /// [ticket](crate::Ticket::wait). But only a ticket tells it when a drain will not run the job.
     pub async fn ended(&self) -> Result<JobState, Error> {
         let mut reader = Reader::new(self, u64::MAX);
-        loop {
-            match reader.next().await.transpose()? {
-                Some(Event::State(state)) if state.is_final() || state == JobState::Buried => {
+        let ended = async {
+            loop {
+                if let Some(Event::State(state)) = reader.next().await.transpose()?
+                    && (state.is_final() || state == JobState::Buried)
+                {
                     return Ok(state);
                 }
-                _ => {}
             }
+        };
+        match JobContext::current() {
+            Some(ctx) => ctx.signals().awaiting_ticket(ended).await,
+            None => ended.await,
         }
     }
 
@@ -118,6 +127,8 @@ struct Reader {
     last_id: u64,
     state: Option<JobState>,
     is_cancelled: bool,
+    /// It is a call that has yet to start.
+    needs_a_runner: bool,
     then: Then,
 }
 
@@ -139,17 +150,31 @@ impl Reader {
         #[cfg(not(feature = "sql"))]
         let changes = job.memory.tracker().follow(&job.target);
         let (job, unread) = (job.clone(), VecDeque::new());
-        Self { job, changes, unread, last_id, state: None, is_cancelled: false, then: Then::Look }
+        Self {
+            job,
+            changes,
+            unread,
+            last_id,
+            state: None,
+            is_cancelled: false,
+            needs_a_runner: false,
+            then: Then::Look,
+        }
     }
 
     async fn next(&mut self) -> Option<Result<Event, Error>> {
         while self.unread.is_empty() {
-            match self.then {
-                Then::Look => {}
+            let waited = match self.then {
+                Then::Look => Ok(()),
                 Then::Wait(limit) => self.wait(limit).await,
                 Then::End => return None,
+            };
+            match async {
+                waited?;
+                self.look().await
             }
-            match self.look().await {
+            .await
+            {
                 Ok(then) => self.then = then,
                 Err(error)
                     if matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::Conflict) =>
@@ -166,10 +191,14 @@ impl Reader {
         self.unread.pop_front().map(Ok)
     }
 
-    async fn wait(&mut self, limit: Option<Duration>) {
+    async fn wait(&mut self, limit: Option<Duration>) -> Result<(), Error> {
+        if self.needs_a_runner {
+            self.job.memory.check_can_wait()?;
+        }
         let Some(changes) = &mut self.changes else {
             // Nothing will tell of a change: the job or its queue is gone, as the next look shows.
-            return self.job.memory.sleep(RETRY_PAUSE).await;
+            self.job.memory.sleep(RETRY_PAUSE).await;
+            return Ok(());
         };
         let timer = async {
             match limit {
@@ -179,6 +208,7 @@ impl Reader {
         };
         select(pin!(changes.changed()), pin!(timer)).await;
         self.changes.take_if(|changes| changes.has_changed().is_err());
+        Ok(())
     }
 
     async fn look(&mut self) -> Result<Then, Error> {
@@ -195,6 +225,8 @@ impl Reader {
         let end = page_end.min(snapshot.last_note);
 
         let state = snapshot.info.state;
+        self.needs_a_runner = snapshot.info.kind == JobKind::Call
+            && matches!(state, JobState::Waiting | JobState::Ready);
         if !state.is_final() {
             self.tell_state(state);
         }

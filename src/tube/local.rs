@@ -167,7 +167,7 @@ impl Local {
             if left.is_zero() {
                 return outage.map_or(Ok(None), Err);
             }
-            memory.check_tubes_can_wait()?;
+            memory.check_can_wait()?;
             let pause = next_look.into_iter().chain(margin).fold(left, Duration::min);
             select(pin!(waiter.rung()), pin!(memory.sleep(pause.min(LONGEST_SLEEP)))).await;
         };

@@ -13,6 +13,7 @@ use crate::{
         Seat,
         attempt::{Attempt, Verdict},
     },
+    registry::Outcome,
 };
 
 pub(super) struct Call {
@@ -54,7 +55,14 @@ impl Call {
     #[inline]
     pub fn poll(&mut self, cx: &mut Context<'_>, store: &Memory) -> Poll<Verdict> {
         let mut slots = HeldSlots { store, key: self.key };
-        self.attempt.poll(cx, &self.entry.job, &store.settings, &mut slots)
+        let polled = self.attempt.poll(cx, &self.entry.job, &store.settings, &mut slots);
+        if polled.is_pending()
+            && let Some(state) = self.attempt.ctx().signals().overruled()
+        {
+            // Its tickets need not wait for a function that may never return.
+            self.entry.job.resolve(Outcome::of_ending(state));
+        }
+        polled
     }
 
     /// Carries out `verdict`, and runs `then` under the lock with the call's context.

@@ -112,13 +112,13 @@ impl Locked<'_> {
             Found::Card(card, _) => card.timer(),
             Found::Running(_) | Found::Ended(_) => None,
         };
-        // A drain holds a call that is due, and its end tells nobody.
-        let left = |time: u64| Duration::from_nanos(time.saturating_sub(now).max(1_000_000));
+        // One that has passed is held by a drain, whose end tells the followers.
+        let times = expires.into_iter().chain(timer).filter(|&time| time > now);
         Snapshot {
             info,
             status: track.and_then(|track| track.status.clone()),
             last_note: track.map_or(0, |track| track.tally.last_id),
-            changes_in: expires.into_iter().chain(timer).min().map(left),
+            changes_in: times.min().map(|time| Duration::from_nanos(time - now)),
         }
     }
 
@@ -135,7 +135,7 @@ impl Locked<'_> {
             Found::Ended(Ended { remains, started, ended, .. }) => {
                 let (spec, options, history) = match remains {
                     Remains::Bare(spec) => (*spec, &Options::default(), History::default()),
-                    Remains::Call(call) => (call.spec(), call.options(), call.history()),
+                    Remains::Call(call, _) => (call.spec(), call.options(), call.history()),
                     Remains::Full(full) => return full.info.clone(),
                 };
                 let info = self.describe_call(serial, JobState::Finished, spec, options, history);

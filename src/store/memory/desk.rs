@@ -10,7 +10,7 @@ use std::{sync::Arc, time::Duration};
 use bytes::Bytes;
 
 use super::{
-    Closed, Memory,
+    Memory,
     catalog::{Body, Card, Line, Pause},
     schedule::Locked,
 };
@@ -38,18 +38,6 @@ impl Memory {
         schedule.wake_put_jobs(now);
         schedule.expire(now);
         Desk { schedule, now }
-    }
-
-    /// Nothing will be put into a closed queue.
-    pub fn check_tubes_can_wait(&self) -> Result<(), Error> {
-        #[cfg(feature = "sql")]
-        let is_stored = self.backing.get().is_some();
-        #[cfg(not(feature = "sql"))]
-        let is_stored = false;
-        match self.lock().closed {
-            Some(Closed::ShutDown) if is_stored => Ok(()),
-            closed => closed.map_or(Ok(()), |closed| Err(closed.error())),
-        }
     }
 }
 

@@ -14,7 +14,7 @@ use futures::{
 use tokio::{runtime::Handle, time::sleep};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Memory, ordered::Entry, schedule::Locked};
+use super::{Memory, later::Later, ordered::Entry, schedule::Locked};
 use crate::{
     context::{JobContext, wait_for},
     error::{Error, ErrorKind},
@@ -105,6 +105,18 @@ impl Memory {
         schedule.dispatch();
     }
 
+    /// Fails if waiting is in vain, since the store is closed and nothing can come or start.
+    pub fn check_can_wait(&self) -> Result<(), Error> {
+        #[cfg(feature = "sql")]
+        let is_stored = self.backing.get().is_some();
+        #[cfg(not(feature = "sql"))]
+        let is_stored = false;
+        match self.lock().closed {
+            Some(Closed::ShutDown) if is_stored => Ok(()),
+            closed => closed.map_or(Ok(()), |closed| Err(closed.error())),
+        }
+    }
+
     /// A timer on the caller's runtime, which may outlive the queue's, or else on the queue's.
     pub fn sleep(&self, duration: Duration) -> impl Future<Output = ()> + use<> {
         if Handle::try_current().is_ok() {
@@ -144,6 +156,8 @@ impl Memory {
             }
             schedule.afterwards.may_be_quiet = true;
         }
+        let (all, afterwards) = schedule.parts();
+        afterwards.later.extend(all.tracks.signals().map(Later::Signal));
         let count = schedule.waiting.len();
         let followed = schedule.waiting.iter().filter(|entry| entry.job.is_followed());
         let receipts: Vec<_> = followed.map(|entry| entry.job.receipt()).collect();
@@ -202,6 +216,7 @@ impl Draining<'_> {
     /// Starts nothing more, and gives what runs a moment to stop.
     pub async fn stop_running(&self) {
         self.store.stop_running();
+        self.store.timer_moved.notify_one();
         self.store.tasks.close();
         for _ in 0..ASYNC_GRACES {
             select(pin!(self.store.tasks.wait()), pin!(self.store.sleep(STOP_GRACE))).await;

@@ -12,8 +12,10 @@ use crate::{
 };
 
 const MOST_JOBS: usize = 10_000;
-/// Of messages and of outside work's results. The size of a function's value is not known.
+/// Of results and messages.
 const MOST_BYTES: u64 = 256 << 20;
+/// About what a message takes besides its JSON.
+const MESSAGE_BYTES: u64 = 100;
 
 /// Times are those of [`Locked::time`](super::schedule::Locked::time).
 pub(super) struct Ended {
@@ -26,8 +28,8 @@ pub(super) struct Ended {
 pub(super) enum Remains {
     /// A finished call with no options, no failures and no value.
     Bare(&'static Spec),
-    /// Any other finished call that nobody tracked.
-    Call(Receipt),
+    /// Any other finished call that nobody tracked, with about the size of its value.
+    Call(Receipt, usize),
     Full(Box<Full>),
 }
 
@@ -37,13 +39,15 @@ pub(super) struct Full {
     pub track: Track,
     pub receipt: Option<Receipt>,
     pub result: Option<JobResult>,
+    /// Of its result or its value.
+    pub bytes: usize,
 }
 
 impl Ended {
     pub fn full(&self) -> Option<&Full> {
         match &self.remains {
             Remains::Full(full) => Some(full),
-            Remains::Bare(_) | Remains::Call(_) => None,
+            Remains::Bare(_) | Remains::Call(..) => None,
         }
     }
 
@@ -55,7 +59,7 @@ impl Ended {
     pub fn labels(&self) -> (&str, &str, Option<Owner>) {
         match &self.remains {
             Remains::Bare(spec) => (spec.name, spec.tube, None),
-            Remains::Call(receipt) => {
+            Remains::Call(receipt, _) => {
                 let (spec, options) = (receipt.spec(), receipt.options());
                 (spec.name, options.tube.as_deref().unwrap_or(spec.tube), options.owner)
             }
@@ -64,8 +68,14 @@ impl Ended {
     }
 
     fn bytes(&self) -> u64 {
-        let result = |full: &Full| full.result.as_ref().map_or(0, |result| result.bytes.len());
-        self.full().map_or(0, |full| full.track.tally.bytes + result(full) as u64)
+        match &self.remains {
+            Remains::Bare(_) => 0,
+            Remains::Call(_, bytes) => *bytes as u64,
+            Remains::Full(full) => {
+                let tally = full.track.tally;
+                full.bytes as u64 + tally.bytes + tally.messages * MESSAGE_BYTES
+            }
+        }
     }
 
     fn is_followed(&self) -> bool {
@@ -80,6 +90,8 @@ pub(super) struct Archive {
     /// Out of the ring, but with a stream that has yet to read them.
     followed: BTreeMap<u64, Ended>,
     bytes: u64,
+    /// A task will prune it.
+    pub is_swept: bool,
 }
 
 /// What these methods pass to `discard` may hold users' values.
@@ -129,6 +141,11 @@ impl Archive {
         }
         let left = self.followed.extract_if(.., |_, ended| !ended.is_followed());
         left.for_each(|(_, ended)| discard(ended));
+    }
+
+    /// When the oldest job ended, if any job has memory to give back.
+    pub fn next_to_free(&self) -> Option<u64> {
+        self.ring.front().filter(|_| self.bytes > 0).map(|oldest| oldest.ended)
     }
 
     pub fn get(&self, serial: u64) -> Option<&Ended> {

@@ -35,21 +35,34 @@ impl Locked<'_> {
     }
 
     fn keep(&mut self, ended: Ended) {
+        self.prune_archive(ended.ended);
         let (schedule, afterwards) = self.parts();
-        schedule.archive.push(ended, |old| afterwards.later.push(Later::DropEnded(old)));
+        let archive = &mut schedule.archive;
+        archive.push(ended, |old| afterwards.later.push(Later::DropEnded(old)));
+        if archive.next_to_free().is_some() && !std::mem::replace(&mut archive.is_swept, true) {
+            afterwards.later.push(Later::StartSweeper);
+        }
+    }
+
+    /// `now` is by [`time`](Self::time).
+    pub(super) fn prune_archive(&mut self, now: u64) {
+        let kept_since = now.saturating_sub(self.store().retention);
+        let (schedule, afterwards) = self.parts();
+        schedule.archive.prune(kept_since, |old| afterwards.later.push(Later::DropEnded(old)));
     }
 
     /// Gives a finished call the form that has room for a track, and moves its track there.
     #[inline(never)]
     pub(super) fn attach_track(&mut self, ended: &mut Ended) {
         let (info, owner) = (self.describe(ended.serial, Found::Ended(ended)), ended.labels().2);
-        let receipt = match &ended.remains {
-            Remains::Call(receipt) => Some(receipt.clone()),
-            Remains::Bare(_) | Remains::Full(_) => None,
+        let (receipt, bytes) = match &ended.remains {
+            Remains::Call(receipt, bytes) => (Some(receipt.clone()), *bytes),
+            Remains::Bare(_) | Remains::Full(_) => (None, 0),
         };
         self.tell_followers(ended.serial);
         let track = self.tracks.remove(ended.serial).map(|track| *track).unwrap_or_default();
-        ended.remains = Remains::Full(Box::new(Full { info, owner, track, receipt, result: None }));
+        ended.remains =
+            Remains::Full(Box::new(Full { info, owner, track, receipt, result: None, bytes }));
     }
 
     /// Ends an unfinished job. `started_at` is for one whose attempt has only just ended.
@@ -67,7 +80,7 @@ impl Locked<'_> {
         info.attempts = info.attempts + u32::from(is_finished) - u32::from(was_running);
         let ended = self.read_time();
         (info.state, info.due_at, info.ended_at) =
-            (ending.state, None, Some(self.wall_time(ended)));
+            (ending.state, None, Some(self.wall_time(ended.max(self.store().clock.now()))));
         info.started_at = info.started_at.or(started_at);
 
         let mut receipt = None;
@@ -81,7 +94,8 @@ impl Locked<'_> {
         self.tell_followers(serial);
         let track = self.tracks.remove(serial).map(|track| *track).unwrap_or_default();
         info.abort_reason = ending.reason;
-        let full = Full { info, owner, track, receipt, result: ending.result };
+        let bytes = ending.result.as_ref().map_or(0, |result| result.bytes.len());
+        let full = Full { info, owner, track, receipt, result: ending.result, bytes };
         self.keep(Ended { serial, started: 0, ended, remains: Remains::Full(Box::new(full)) });
     }
 

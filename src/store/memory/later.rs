@@ -17,6 +17,7 @@ pub(super) enum Later {
     Cancel(JobContext, CancelCause),
     /// A buried call that there is no room for.
     Evict(u64, Box<Card>),
+    StartSweeper,
     DropJob(Job),
     DropBody(bytes::Bytes),
     DropEnded(Ended),
@@ -48,6 +49,7 @@ impl Later {
                 let limit = store.max_buried;
                 tracing::error!(function, %id, limit, "dropped the oldest buried call");
             }
+            Self::StartSweeper => super::sweeper::spawn(store),
             Self::DropJob(job) => drop(job),
             Self::DropBody(body) => drop(body),
             Self::DropEnded(ended) => drop(ended),

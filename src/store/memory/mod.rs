@@ -30,6 +30,7 @@ mod settle;
 mod slots;
 mod spent;
 mod steps;
+mod sweeper;
 mod timer;
 mod tracker;
 mod tracks;

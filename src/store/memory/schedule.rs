@@ -434,10 +434,22 @@ impl<'a> Locked<'a> {
         }
     }
 
+    /// When the timer has something to do. A drain holds waits, but not expiries.
+    pub fn next_look(&self) -> Option<u64> {
+        if !self.waits_are_held() {
+            return self.first_due();
+        }
+        self.tracks
+            .call_expiries
+            .first()
+            .map(|&(time, _)| time)
+            .filter(|_| self.closed.is_none() && !self.is_halted)
+    }
+
     /// Makes sure that the timer looks no later than the first waiting job is due.
     pub fn set_timer(&mut self) {
-        let Some(due) = self.first_due() else { return };
-        if self.waits_are_held() || self.timer.is_some_and(|looks_at| looks_at <= due) {
+        let Some(due) = self.next_look() else { return };
+        if self.timer.is_some_and(|looks_at| looks_at <= due) {
             return;
         }
         match self.timer.replace(due) {

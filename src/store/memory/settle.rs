@@ -53,12 +53,12 @@ impl Memory {
         output: Output,
         then: impl FnOnce(&mut Locked<'_>) -> T,
     ) -> T {
-        let is_followed = job.is_followed();
+        let (is_followed, bytes) = (job.is_followed(), job.spec().weigh_result(&output));
         let mut kept = (!job.spec().is_one_off()).then(|| job.receipt());
         let mut place = |schedule: &mut Locked<'_>, vacated: Vacated| {
             schedule.pending -= 1;
             if let Some(receipt) = kept.take_if(|_| vacated.overruled.is_none()) {
-                schedule.retire(serial, vacated.started, Remains::Call(receipt));
+                schedule.retire(serial, vacated.started, Remains::Call(receipt, bytes));
             }
             vacated.overruled
         };

@@ -24,7 +24,6 @@ fn look(store: &Memory) -> Option<u64> {
     schedule.catch_up();
     schedule.timer_is_called = false;
     schedule.dispatch();
-    let due = schedule.first_due();
-    schedule.timer = due.filter(|_| !schedule.waits_are_held());
+    schedule.timer = schedule.next_look();
     schedule.timer
 }

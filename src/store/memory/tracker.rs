@@ -46,9 +46,8 @@ impl Memory {
         }
         schedule.wake_put_jobs(now);
         schedule.expire(now);
-        let kept_since = self.clock.time_of(self.clock.stamp()).saturating_sub(self.retention);
-        let (all, afterwards) = schedule.parts();
-        all.archive.prune(kept_since, |old| afterwards.later.push(Later::DropEnded(old)));
+        let time = schedule.read_time();
+        schedule.prune_archive(time);
         Tracker { schedule, now }
     }
 }
@@ -104,7 +103,7 @@ impl Tracker<'_> {
             let (receipt, result) = match &ended.remains {
                 _ if ended.state() != JobState::Finished => return None,
                 Remains::Bare(_) => (None, None),
-                Remains::Call(receipt) => (Some(receipt.clone()), None),
+                Remains::Call(receipt, _) => (Some(receipt.clone()), None),
                 Remains::Full(full) => (full.receipt.clone(), full.result.clone()),
             };
             let nothing = || (found.kind() == JobKind::Call).then(|| JobResult::of_call("null"));
@@ -121,7 +120,7 @@ impl Tracker<'_> {
         let Ended { remains, started, ended, .. } = self.schedule.archive.get(serial)?;
         let remains = match remains {
             Remains::Bare(spec) => Some(Remains::Bare(spec)),
-            Remains::Call(receipt) => Some(Remains::Call(receipt.clone())),
+            Remains::Call(receipt, bytes) => Some(Remains::Call(receipt.clone(), *bytes)),
             Remains::Full(_) => None,
         };
         if let Some(remains) = remains {
@@ -131,7 +130,7 @@ impl Tracker<'_> {
         }
         match &mut self.schedule.archive.get_mut(serial)?.remains {
             Remains::Full(full) => Some(full.track.follow()),
-            Remains::Bare(_) | Remains::Call(_) => None,
+            Remains::Bare(_) | Remains::Call(..) => None,
         }
     }
 

@@ -100,6 +100,10 @@ impl Tracks {
         expiries.insert((time, serial));
     }
 
+    pub fn signals(&self) -> impl Iterator<Item = watch::Sender<()>> {
+        self.by_serial.values().filter_map(|track| track.signal())
+    }
+
     /// Any job whose expiry has come.
     pub fn expired_by(&self, now: u64) -> Option<u64> {
         let firsts = self.call_expiries.first().into_iter().chain(self.outside_expiries.first());

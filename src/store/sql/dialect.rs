@@ -126,6 +126,15 @@ impl Dialect {
         }
     }
 
+    /// A transaction that sees one moment.
+    pub(super) fn begin_reading(self) -> String {
+        match self {
+            Self::Sqlite => "BEGIN".to_owned(),
+            Self::Postgres => self.begin().replacen("READ COMMITTED", "REPEATABLE READ", 1),
+            Self::MySql => "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; BEGIN".to_owned(),
+        }
+    }
+
     /// `verb` is `COMMIT` or `ROLLBACK`.
     pub(super) fn end(self, verb: &str) -> String {
         match self {

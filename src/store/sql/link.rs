@@ -6,7 +6,7 @@
 use std::{sync::Arc, time::Duration};
 
 use tokio::{
-    sync::Mutex,
+    sync::{Mutex, MutexGuard},
     time::{Instant, timeout},
 };
 
@@ -34,6 +34,22 @@ pub(super) struct Link {
     borrows: bool,
     /// With the time of its last use.
     kept: Mutex<Option<(Box<dyn Lent>, Instant)>>,
+}
+
+/// The sole use of a link's connection, which is closed unless it is given back.
+pub(super) struct Loan<'a> {
+    connection: Box<dyn Lent>,
+    kept: MutexGuard<'a, Option<(Box<dyn Lent>, Instant)>>,
+}
+
+impl Loan<'_> {
+    pub fn session(&mut self) -> &mut dyn Session {
+        self.connection.session()
+    }
+
+    pub fn give_back(mut self) {
+        *self.kept = self.connection.release().map(|connection| (connection, Instant::now()));
+    }
 }
 
 impl Link {
@@ -85,26 +101,35 @@ impl Link {
         mut then: Option<&mut dyn Decision>,
     ) -> Result<Answer, Error> {
         let dialect = script.dialect;
-        if self.dialer.source.is_closed() {
-            return Err(explain(dialect, sqlx::Error::PoolClosed));
-        }
-        let mut kept = self.kept.lock().await;
-        let mut connection = match still_open(kept.take()).await {
-            Some(connection) => connection,
-            None => self.dialer.open(self.borrows).await?,
-        };
+        let mut loan = self.lend().await?;
         let mut conflicts = Conflicts::new(patience);
         let outcome = loop {
-            match within(self.attempt(connection.session(), script, &mut then)).await {
+            match within(self.attempt(loan.session(), script, &mut then)).await {
                 Err(error) if conflicts.wait_after(dialect, &error).await => {}
                 outcome => break outcome,
             }
         };
         let trouble = outcome.as_ref().err().map(|error| Trouble::of(dialect, error));
         if trouble != Some(Trouble::Connection) {
-            *kept = connection.release().map(|connection| (connection, Instant::now()));
+            loan.give_back();
         }
         outcome.map_err(|error| explain(dialect, error))
+    }
+
+    pub fn is_direct(&self) -> bool {
+        self.dialer.is_direct
+    }
+
+    pub async fn lend(&self) -> Result<Loan<'_>, Error> {
+        if self.dialer.source.is_closed() {
+            return Err(explain(self.dialer.source.dialect(), sqlx::Error::PoolClosed));
+        }
+        let mut kept = self.kept.lock().await;
+        let connection = match still_open(kept.take()).await {
+            Some(connection) => connection,
+            None => self.dialer.open(self.borrows).await?,
+        };
+        Ok(Loan { connection, kept })
     }
 
     async fn attempt(

@@ -18,6 +18,7 @@ mod driver;
 mod link;
 mod listener;
 mod patience;
+mod reading;
 pub(crate) mod schema;
 mod script;
 mod tickets;

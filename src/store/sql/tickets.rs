@@ -161,7 +161,7 @@ impl Poller {
             self.looks.pop();
             if self.awaited.is_wanted(id) {
                 self.looks.push(Reverse((self.next_look(now, now - since), id, since)));
-                ids.extend(Some(id).filter(|&id| !self.worker.holds(id)));
+                ids.extend(Some(id).filter(|&id| !self.worker.will_report(id)));
             }
         }
         ids

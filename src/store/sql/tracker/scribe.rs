@@ -5,7 +5,7 @@
 //! job. Its changes keep their order.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet, VecDeque},
+    collections::{BTreeMap, HashSet, VecDeque},
     sync::Arc,
     time::Duration,
 };
@@ -20,7 +20,6 @@ use crate::{
     error::{Error, ErrorKind},
     job::{
         Lease, MessageId,
-        life::CancelCause,
         track::{Change, no_such_job},
     },
     store::{
@@ -180,14 +179,12 @@ impl Scribe {
         let mut round = Round { worker, requests, entries: BTreeMap::new(), outcomes: Vec::new() };
         database.changes.run_deciding(&read, &mut round).await?;
 
-        let mut causes = HashMap::new();
-        for (&job, entry) in &round.entries {
-            let requested =
-                entry.cancellation.as_ref().map(|one| CancelCause::Requested(one.reason.clone()));
-            let cause = entry.ending.as_ref().map(|ending| ending.cause()).or(requested);
-            causes.extend(entry.lease.map(|token| Lease { job, token }).zip(cause));
-        }
-        worker.interrupt(&causes);
+        // A function whose change is refused knows the cause by then, so its failure is not counted.
+        let holders = round.entries.iter().filter_map(|(&job, entry)| Some((job, entry.lease?)));
+        let writers = requests.iter().filter_map(|request| Some((request.job, request.fence?)));
+        let cause =
+            |(job, token)| Some((Lease { job, token }, round.entries.get(&job)?.cause_for(token)?));
+        worker.interrupt(&holders.chain(writers).filter_map(cause).collect());
         self.followers.tell(ids.into_iter());
         Ok(round.outcomes)
     }

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     error::Error,
     job::{Cursor, Filter, JobState, filter::keep_first},
-    store::sql::{Dialect, database::Database, script::Script},
+    store::sql::{Dialect, database::Database, reading::Reading, script::Script},
 };
 
 /// Past this many priorities, it is quicker to sort a line than to seek through it.
@@ -59,23 +59,26 @@ impl Group {
 impl Database {
     /// The places of the first `count` jobs that `filter` has.
     pub async fn list(&self, filter: &Filter, count: usize) -> Result<Vec<Cursor>, Error> {
-        let mut places = Vec::new();
+        // A job that changed its state between two statements could be in neither's answer.
+        let mut moment = Reading::begin(&self.reads, self.dialect).await?;
+        let (reading, mut places) = (&mut moment, Vec::new());
         if filter.unfinished_states().next().is_some()
-            && !self.glance(filter, count, &mut places).await?
+            && !self.glance(reading, filter, count, &mut places).await?
         {
             for state in filter.unfinished_states() {
-                places.append(&mut self.first_in(state, filter, count).await?);
+                places.append(&mut self.first_in(reading, state, filter, count).await?);
             }
             if filter.has_state(JobState::Running) && filter.owner.is_none() {
-                places.append(&mut self.first_leased(filter, count).await?);
+                places.append(&mut self.first_leased(reading, filter, count).await?);
             }
         }
         if places.len() < count {
             for state in JobState::ALL.into_iter().filter(|&s| s.is_final() && filter.has_state(s))
             {
-                places.append(&mut self.first_in(state, filter, count).await?);
+                places.append(&mut self.first_in(reading, state, filter, count).await?);
             }
         }
+        moment.end().await?;
         keep_first(&mut places, count);
         Ok(places)
     }
@@ -83,6 +86,7 @@ impl Database {
     /// Looks among the newest unfinished jobs, and gives whether that was enough.
     async fn glance(
         &self,
+        reading: &mut Reading<'_>,
         filter: &Filter,
         count: usize,
         places: &mut Vec<Cursor>,
@@ -97,7 +101,7 @@ impl Database {
             "SELECT id, state, func, tube FROM {} WHERE id < {before} ORDER BY id DESC LIMIT {most}",
             self.jobs,
         ));
-        let seen = self.read(&self.reads.run(&script).await?, |row| {
+        let seen = self.read(&reading.run(&script).await?, |row| {
             let is_listed = filter.has_state(state_of(row.int(1)?))
                 && filter.has_line(&row.text(2)?, &row.text(3)?);
             Ok(is_listed.then_some(Cursor::unfinished(row.int(0)?.cast_unsigned())))
@@ -108,7 +112,12 @@ impl Database {
     }
 
     /// Running calls and reserved jobs are few and change fast, so no index groups them.
-    async fn first_leased(&self, filter: &Filter, count: usize) -> Result<Vec<Cursor>, Error> {
+    async fn first_leased(
+        &self,
+        reading: &mut Reading<'_>,
+        filter: &Filter,
+        count: usize,
+    ) -> Result<Vec<Cursor>, Error> {
         let mut script = self.script();
         let mut only = format!("id + 0 < {}", script.int(filter.bound().serial.cast_signed()));
         for (column, name) in [("func", &filter.function), ("tube", &filter.tube)] {
@@ -122,19 +131,20 @@ impl Database {
             )
         });
         script.push(union(selects.into_iter(), false));
-        self.read(&self.reads.run(&script).await?, |row| {
+        self.read(&reading.run(&script).await?, |row| {
             Ok(Cursor::unfinished(row.int(0)?.cast_unsigned()))
         })
     }
 
     async fn first_in(
         &self,
+        reading: &mut Reading<'_>,
         state: JobState,
         filter: &Filter,
         count: usize,
     ) -> Result<Vec<Cursor>, Error> {
         let mut places = Vec::new();
-        for groups in self.groups(state, filter).await?.chunks(LINES_A_STATEMENT) {
+        for groups in self.groups(reading, state, filter).await?.chunks(LINES_A_STATEMENT) {
             let mut script = self.script();
             let selects = groups.iter().map(|(group, is_whole_line)| {
                 let jobs = self.in_group(&mut script, state, filter, group);
@@ -145,7 +155,7 @@ impl Database {
             });
             let text = union(selects, false);
             script.push(text);
-            places.append(&mut self.read(&self.reads.run(&script).await?, |row| {
+            places.append(&mut self.read(&reading.run(&script).await?, |row| {
                 let place = Cursor::unfinished(row.int(0)?.cast_unsigned());
                 let ended =
                     if state.is_final() { row.int(1)?.cast_unsigned() } else { place.ended };
@@ -189,12 +199,15 @@ impl Database {
     /// The groups that `filter` has in this state, each with whether it stands for its whole line.
     pub(super) async fn groups(
         &self,
+        reading: &mut Reading<'_>,
         state: JobState,
         filter: &Filter,
     ) -> Result<Vec<(Group, bool)>, Error> {
         let (mut groups, mut start) = (Vec::<(Group, bool)>::new(), Group::new(CALL, "", ""));
         let mut in_line = 0;
-        while let Some(group) = self.group_from(state, filter, start.skip_to(filter)).await? {
+        while let Some(group) =
+            self.group_from(reading, state, filter, start.skip_to(filter)).await?
+        {
             if !filter.has_line(&group.function, &group.tube) {
                 start = group;
                 continue;
@@ -216,6 +229,7 @@ impl Database {
 
     async fn group_from(
         &self,
+        reading: &mut Reading<'_>,
         state: JobState,
         filter: &Filter,
         start: Group,
@@ -228,10 +242,10 @@ impl Database {
         let start = [script.int(kind), script.text(function), script.text(tube), script.int(rank)];
         let (from, order) = (self.dialect.at_least(columns, start), columns.join(", "));
         script.push(format!("SELECT {order} FROM {jobs} AND {from} ORDER BY {order} LIMIT 1"));
-        self.first_row(&script, |row| {
+        let groups = self.read(&reading.run(&script).await?, |row| {
             Ok(Group { rank: row.int(3)?, ..Group::new(row.int(0)?, row.text(1)?, row.text(2)?) })
-        })
-        .await
+        });
+        Ok(groups?.pop())
     }
 
     pub(super) fn in_group<'a>(
@@ -260,6 +274,8 @@ impl Database {
                 format!("state <> {READY} AND (state <> {RUNNING} OR kind = {OUTSIDE}) AND"),
             ),
         };
+        // Bound, it rules out PostgreSQL's other indexes, which are partial and have the same order.
+        let code = if filter.owner.is_some() { script.int(code) } else { code.to_string() };
         format!("{} WHERE {condition} state = {code}", self.dialect.through(table, index))
     }
 }

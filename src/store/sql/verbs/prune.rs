@@ -6,7 +6,7 @@ use super::{kind_of, list::Group, micros};
 use crate::{
     error::Error,
     job::{Filter, JobState},
-    store::sql::{database::Database, script::runs_of},
+    store::sql::{database::Database, reading::Reading, script::runs_of},
 };
 
 /// How many tracks one step looks at.
@@ -29,11 +29,13 @@ impl Database {
     pub async fn find_stale(&self, retention: Duration) -> Result<Vec<Stale>, Error> {
         let now = self.now().await?;
         let (mut stale, kept_since) = (Vec::new(), now - micros(retention));
+        let mut reading = Reading::begin(&self.reads, self.dialect).await?;
         for state in JobState::ALL.into_iter().filter(|state| state.is_final()) {
-            let groups = self.groups(state, &Filter::default()).await?.into_iter();
+            let groups = self.groups(&mut reading, state, &Filter::default()).await?.into_iter();
             let old = groups.filter(|(group, _)| group.rank < kept_since);
             stale.extend(old.map(|(group, _)| Stale(state, group, kept_since)));
         }
+        reading.end().await?;
         Ok(stale)
     }
 

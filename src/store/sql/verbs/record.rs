@@ -3,10 +3,13 @@
 //! A change is judged and written while its job's row is locked. So ids commit in their order, and
 //! no message commits after its job has ended.
 
-use std::{collections::BTreeMap, time::SystemTime};
+use std::{
+    collections::{BTreeMap, HashSet},
+    time::SystemTime,
+};
 
 use super::{
-    OUTSIDE, expiry_code,
+    ABORTED, OUTSIDE, expiry_code,
     follow::{json, status},
     kind_of, micros, micros_at, state_of, time,
 };
@@ -14,6 +17,7 @@ use crate::{
     error::Error,
     job::{
         Cancellation, DEFAULT_PRIORITY, Expiry, JobState,
+        life::CancelCause,
         message::Note,
         names::DEFAULT_TUBE,
         track::{Creation, Effect, Ending, IDLE_LIMIT, Standing, Tally},
@@ -38,16 +42,33 @@ pub(in crate::store::sql) struct Entry {
     pub lease: Option<i64>,
     pub status: Option<Note>,
     pub now: SystemTime,
+    /// If it was aborted before it was read.
+    abort_reason: Option<String>,
     idle_expiry: Option<i64>,
     is_changed: bool,
     has_new_status: bool,
     messages: Vec<Note>,
     is_started: bool,
-    pub cancellation: Option<Cancellation>,
-    pub ending: Option<Ending>,
+    cancellation: Option<Cancellation>,
+    ending: Option<Ending>,
 }
 
 impl Entry {
+    /// What the attempt that has the lease `token` should be told.
+    pub fn cause_for(&self, token: i64) -> Option<CancelCause> {
+        let requested = self.cancellation.as_ref().map(|request| request.reason.clone());
+        match self.standing.state {
+            JobState::Expired => Some(CancelCause::Expired),
+            JobState::Aborted => {
+                let given = self.ending.as_ref().and_then(|ending| ending.reason.clone());
+                Some(CancelCause::Aborted(given.or(self.abort_reason.clone()).unwrap_or_default()))
+            }
+            JobState::Finished => None,
+            _ if self.lease != Some(token) => Some(CancelCause::LeaseLost),
+            _ => requested.map(CancelCause::Requested),
+        }
+    }
+
     pub fn take_effect(&mut self, effect: Effect<'_>) {
         self.is_changed = true;
         self.has_new_status |= effect.status.is_some();
@@ -110,15 +131,16 @@ impl Database {
             "kind, state, owner, cancellation, last_id, messages, bytes, status_id, status_at, {}, {now}",
             if reads_status { "status" } else { "NULL" },
         );
+        let ended = format!("NULL, NULL, NULL, CASE state WHEN {ABORTED} THEN result END");
         let columns =
-            ["lease, expires_at, ttr", "NULL, NULL, NULL"].map(|own| format!("{shared}, {own}"));
+            ["lease, expires_at, ttr, NULL", &ended].map(|own| format!("{shared}, {own}"));
         self.select_from_both(&mut script, ids, [&columns[0], &columns[1]], &self.with_track());
         script
     }
 
     /// Reads the answer to [`lock_for_changes`](Self::lock_for_changes).
     pub fn entries(&self, answer: &Answer) -> sqlx::Result<BTreeMap<i64, Entry>> {
-        let (mut locked, mut entries) = (std::collections::HashSet::new(), BTreeMap::new());
+        let (mut locked, mut entries) = (HashSet::new(), BTreeMap::new());
         for row in &answer.rows {
             let (id, count) = (row.int(0)?, |column| row.int(column).map(i64::cast_unsigned));
             if row.int(1)? < 0 {
@@ -139,6 +161,7 @@ impl Database {
                 lease: row.maybe_int(12)?,
                 status: status(&**row, 8)?,
                 now: time(now),
+                abort_reason: json(row.bytes(15)?),
                 idle_expiry: None,
                 is_changed: false,
                 has_new_status: false,

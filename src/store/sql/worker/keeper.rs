@@ -125,9 +125,9 @@ impl Worker {
             }
         }
         memory.withdraw(|lease| causes.contains_key(&lease));
-        for ctx in memory.running().into_iter().filter(|ctx| ctx.cancel_cause().is_none()) {
+        for ctx in memory.running() {
             let Some(cause) = ctx.lease().and_then(|lease| causes.get(&lease)) else { continue };
-            if *cause == CancelCause::LeaseLost {
+            if *cause == CancelCause::LeaseLost && ctx.cancel_cause().is_none() {
                 let (function, id) = (ctx.function(), ctx.id());
                 tracing::warn!(function, %id, "a running call lost its lease, and is asked to cancel");
             }

@@ -196,6 +196,12 @@ impl Worker {
         self.state().held.range(leases).next().is_some()
     }
 
+    /// Whether the job's outcome is sure to pass through here.
+    pub fn will_report(&self, job: i64) -> bool {
+        let leases = Lease { job, token: i64::MIN }..=Lease { job, token: i64::MAX };
+        self.state().held.range(leases).any(|(_, held)| !held.may_be_gone)
+    }
+
     pub fn note_may_be_gone(&self, lease: Lease) {
         self.state().held.entry(lease).and_modify(|held| held.may_be_gone = true);
     }
