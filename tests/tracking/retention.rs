@@ -1,0 +1,47 @@
+//! How long a job that has ended stays readable.
+
+use afterward::{JobResult, JobState::*, Queue, Status};
+
+use crate::{site::*, stores::suite};
+
+suite!(
+    everywhere: [a_job_goes_after_its_retention_and_an_unfinished_one_stays],
+    in_memory: [the_last_ten_thousand_are_kept],
+);
+
+pub async fn a_job_goes_after_its_retention_and_an_unfinished_one_stays(store: Store) {
+    let site = Site::new(store, Queue::builder().retention(4 * MOMENT)).await;
+    let (stays, buried) = (site.create().await, site.bury().await);
+    let (finished, aborted, expired) =
+        (site.create().await, site.create().await, site.schedule().await.0);
+    for job in [&stays, &buried, &finished, &aborted, &expired] {
+        job.set_status(Status::new("")).await.unwrap();
+        job.post("log", 1).await.unwrap();
+    }
+    finished.finish(JobResult::new("result")).await.unwrap();
+    aborted.abort("").await.unwrap();
+    expired.expire().await.unwrap();
+
+    until("them to go", async || final_counts(&site.queue).await == [0; 3]).await;
+    for job in [finished, aborted, expired] {
+        assert_not_found(&job).await;
+    }
+    assert_eq!(ids_of(&site.queue.jobs().all().await.unwrap()), [buried.id(), stays.id()]);
+    for job in [stays, buried] {
+        assert!(job.status().await.unwrap().is_some());
+        assert_eq!(read_all(&job, "log").await.len(), 1);
+    }
+}
+
+pub async fn the_last_ten_thousand_are_kept(site: Site) {
+    let (oldest, next) = (site.create().await, site.create().await);
+    oldest.expire().await.unwrap();
+    next.expire().await.unwrap();
+    DOUBLE.on(&site.queue).call_many(0..9_999).await.unwrap();
+    site.assert_all_ended().await;
+
+    assert_not_found(&oldest).await;
+    assert_eq!(state(&next).await, Expired);
+    assert_eq!(final_counts(&site.queue).await, [9_999, 0, 1]);
+    assert_eq!(site.queue.jobs().all().await.unwrap().len(), 10_000);
+}
