@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use afterward::Ticket;
+use afterward::{JobState, Ticket};
 use tokio::time::sleep;
 
 use crate::support::*;
@@ -10,6 +10,7 @@ use crate::support::*;
 on_databases! {
     a_worker_whose_lease_was_lost_changes_nothing_and_is_told_to_cancel: [all],
     a_lost_lease_stays_lost_when_the_same_worker_takes_the_job_again: [all],
+    a_worker_whose_lease_was_lost_leaves_no_status_message_or_result: [all],
 }
 
 const ENDINGS: [Ending; 4] = [Ending::FinishIn, Ending::Finish, Ending::Fail, Ending::AskForRetry];
@@ -62,6 +63,40 @@ async fn a_lost_lease_stays_lost_when_the_same_worker_takes_the_job_again(kind: 
     assert_finish_in_was_refused(&worker, 1);
     assert_eq!(rows(&stage).await, before);
     assert_only_these_finish(&stage, &worker, &new, &tickets).await;
+}
+
+async fn a_worker_whose_lease_was_lost_leaves_no_status_message_or_result(kind: Kind) {
+    let stage = Stage::new(kind);
+    let (stale, tickets) = frozen_with_jobs(&stage, 1).await;
+    let rival = stage.start(Role::default()).await;
+    let (old, new) = (runs(&stage, &tickets, 1).await[0], runs(&stage, &tickets, 2).await[0]);
+    let reported = |event: &Event| match event {
+        Event::Reported(outcomes) => Some(outcomes.clone()),
+        _ => None,
+    };
+    let [status, message] = rival.ask(Order::Report(new), reported).await.map(Result::unwrap);
+
+    // First as it wakes, before it can learn of the loss, and then once it has.
+    let wake = async { stale.signal("CONT") };
+    let (unaware, ()) = tokio::join!(biased; stale.ask(Order::Report(old), reported), wake);
+    stale.until_told(Event::AskedToCancel(old, "LeaseLost".into())).await;
+    for outcome in [unaware, stale.ask(Order::Report(old), reported).await].concat() {
+        let error = outcome.unwrap_err();
+        assert!(error.starts_with("LeaseLost"), "{error}");
+    }
+    stale.end(old, Ending::Finish).await;
+    stale.drain_fully().await;
+
+    let job = stage.queue().await.job(tickets[0].id());
+    assert_eq!(
+        (job.state().await.unwrap(), job.result().await.unwrap()),
+        (JobState::Running, None)
+    );
+    assert_only_these_finish(&stage, &rival, &[new], &tickets).await;
+    assert_eq!(job.result().await.unwrap().unwrap().json::<Run>().unwrap(), new);
+    assert_eq!(job.status().await.unwrap().unwrap().id, status);
+    let messages = job.messages("log", None).await.unwrap();
+    assert_eq!(Vec::from_iter(messages.iter().map(|one| one.id)), [message]);
 }
 
 async fn frozen_with_jobs(stage: &Stage, count: usize) -> (Process, Vec<Ticket<Run>>) {

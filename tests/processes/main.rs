@@ -20,4 +20,5 @@ mod fences;
 mod leases;
 mod outages;
 mod sharing;
+mod tracking;
 mod tubes;

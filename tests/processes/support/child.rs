@@ -7,7 +7,7 @@ use std::{
     time::{Instant, SystemTime},
 };
 
-use afterward::Queue;
+use afterward::{Queue, Status};
 use tokio::{runtime, sync::mpsc, time::sleep};
 
 use super::{
@@ -68,6 +68,7 @@ async fn serve(setup: Setup, mut lines: mpsc::UnboundedReceiver<String>) {
     while let Some(line) = lines.recv().await {
         match serde_json::from_str(&line).unwrap() {
             Order::End(run, ending) => runs.end(run, ending),
+            Order::Report(run) => drop(tokio::spawn(runs.clone().report(run))),
             Order::DropQueue => {
                 caller = None;
                 Event::DroppedQueue.tell();
@@ -101,13 +102,20 @@ impl Caller {
                 };
                 futures::future::join_all((0..PRODUCING_TASKS).map(produce)).await;
             }
+            Order::SetStatusIf(id, expected, text) => {
+                let outcome = self.queue.job(id).set_status_if(expected, Status::new(text)).await;
+                Event::SetStatus(outcome.map_err(|error| error.current_status().unwrap().id))
+                    .tell();
+            }
             Order::Health => {
                 let outage = self.queue.health().await.outage.map(|outage| outage.cause);
                 Event::Health { outage }.tell();
             }
             Order::Drain(limit) => drained(self.queue.drain(limit).await).tell(),
             Order::Shutdown(limit) => drained(self.queue.shutdown(limit).await).tell(),
-            Order::End(..) | Order::DropQueue => unreachable!("`serve` follows these itself"),
+            Order::End(..) | Order::Report(_) | Order::DropQueue => {
+                unreachable!("`serve` follows these itself")
+            }
         }
     }
 

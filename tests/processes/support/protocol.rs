@@ -5,7 +5,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use afterward::JobId;
+use afterward::{JobId, MessageId};
 use serde::{Deserialize, Serialize};
 
 /// How a process builds its queue. What is left unset keeps the library's default.
@@ -98,6 +98,9 @@ pub enum Order {
         pause: Duration,
     },
     End(Run, Ending),
+    /// Sets a status and posts a message as this run, both with its process's number.
+    Report(Run),
+    SetStatusIf(JobId, Option<MessageId>, String),
     Health,
     Drain(Duration),
     Shutdown(Duration),
@@ -119,6 +122,9 @@ pub enum Event {
     },
     AskedToCancel(Run, String),
     FinishedIn(Run, Result<(), String>),
+    Reported([Result<MessageId, String>; 2]),
+    /// The new status, or else the one that was there.
+    SetStatus(Result<MessageId, MessageId>),
     /// The function is about to return.
     Ended(Run),
     Health {

@@ -1,8 +1,14 @@
 //! The one function that every test calls.
 
-use std::{collections::HashMap, process, sync::Mutex, thread, time::Duration};
+use std::{
+    collections::HashMap,
+    process,
+    sync::{Arc, Mutex},
+    thread,
+    time::Duration,
+};
 
-use afterward::{Error, JobContext};
+use afterward::{Error, JobContext, JobHandle, Status};
 use tokio::{sync::oneshot, time::sleep};
 
 use super::{
@@ -16,15 +22,25 @@ pub struct Runs {
     pool: Pool,
     starts: Mutex<HashMap<u64, usize>>,
     endings: Mutex<HashMap<Run, oneshot::Sender<Ending>>>,
+    /// Those of the runs that are held.
+    handles: Mutex<HashMap<Run, JobHandle>>,
 }
 
 impl Runs {
     pub fn new(process: usize, pool: Pool) -> Self {
-        Self { process, pool, starts: Mutex::default(), endings: Mutex::default() }
+        let (starts, endings, handles) = Default::default();
+        Self { process, pool, starts, endings, handles }
     }
 
     pub fn end(&self, run: Run, ending: Ending) {
         self.endings.lock().unwrap().remove(&run).unwrap().send(ending).unwrap();
+    }
+
+    pub async fn report(self: Arc<Self>, run: Run) {
+        let job = self.handles.lock().unwrap()[&run].clone();
+        let status = job.set_status(Status::new(run.process.to_string())).await;
+        let message = job.post("log", run.process).await;
+        Event::Reported([status, message].map(|outcome| outcome.map_err(describe))).tell();
     }
 
     fn start(&self, job: u64) -> (Run, oneshot::Receiver<Ending>) {
@@ -38,8 +54,11 @@ impl Runs {
 /// It has no retries, so a crash that cost it an attempt would bury it.
 #[afterward::func(retries = 0)]
 pub async fn work(ctx: JobContext, job: u64, plan: Plan) -> anyhow::Result<Run> {
-    let runs = ctx.state::<std::sync::Arc<Runs>>()?;
+    let runs = ctx.state::<Arc<Runs>>()?;
     let (run, ordered) = runs.start(job);
+    if let Plan::Hold = plan {
+        runs.handles.lock().unwrap().insert(run, ctx.job());
+    }
     Event::Started { run, attempt: ctx.attempt() }.tell();
     let cancelled =
         async { Event::AskedToCancel(run, format!("{:?}", ctx.cancelled().await)).tell() };
@@ -53,6 +72,7 @@ pub async fn work(ctx: JobContext, job: u64, plan: Plan) -> anyhow::Result<Run> 
                 std::future::pending().await
             };
             ending = tokio::select! { ending = ordered => ending?, never = listen => never };
+            runs.handles.lock().unwrap().remove(&run);
         }
         Plan::FailOnCancel => {
             cancelled.await;
