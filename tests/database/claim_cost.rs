@@ -2,7 +2,7 @@
 
 use afterward::sqlx::{self, Pool};
 
-use crate::{harness::*, support::*};
+use crate::{harness::*, meters::*, support::*};
 
 #[cfg(feature = "sqlite")]
 on!([sqlite]: claiming_takes_as_few_steps_beside_a_crowd);
@@ -15,12 +15,7 @@ const CROWD: u64 = 30_000;
 
 /// Adds finished and future jobs, and ready ones of functions that sort on both sides of `note`.
 async fn add_crowd(db: &Database) {
-    let digits: Vec<_> = (0..10).map(|digit| format!("SELECT {digit} AS n")).collect();
-    let digits = format!("({})", digits.join(" UNION ALL "));
-    let numbers = format!(
-        "(SELECT a.n + 10 * b.n + 100 * c.n + 1000 * d.n + 10000 * e.n AS n \
-         FROM {digits} a, {digits} b, {digits} c, {digits} d, {digits} e) numbers WHERE n < {CROWD}"
-    );
+    let numbers = numbers(CROWD);
     let far = i64::MAX / 2;
     let jobs =
         "INSERT INTO {prefix}jobs (func, tube, priority, arguments, state, due_at, created_at)";
@@ -63,41 +58,11 @@ async fn assert_a_crowd_costs_little<DB: Backend>(
 
 #[cfg(feature = "sqlite")]
 async fn claiming_takes_as_few_steps_beside_a_crowd(db: &Typed<sqlx::Sqlite>) {
-    use std::sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering::Relaxed},
-    };
-
-    let (pool, steps) = (db.pool(1).await, Arc::new(AtomicU64::new(0)));
-    let counter = steps.clone();
-    pool.acquire().await.unwrap().lock_handle().await.unwrap().set_progress_handler(1, move || {
-        counter.fetch_add(1, Relaxed);
-        true
-    });
-    assert_a_crowd_costs_little(db, &pool, async || steps.load(Relaxed)).await;
+    let pool = db.pool(1).await;
+    assert_a_crowd_costs_little(db, &pool, count_steps(&pool).await).await;
 }
 
 async fn claiming_reads_as_few_rows_beside_a_crowd<DB: Backend>(db: &Typed<DB>) {
     let pool = db.pool(1).await;
-    let rows_read = async || {
-        let mut connection = pool.acquire().await.unwrap();
-        let counters = match db.kind {
-            Kind::Postgres => {
-                db.query(&mut connection, "SELECT pg_stat_force_next_flush()").await.unwrap();
-                "SELECT pg_stat_get_tuples_returned(oid) FROM pg_class \
-                 WHERE starts_with(relname, '{prefix}')"
-            }
-            Kind::MariaDb => {
-                "SELECT variable_value FROM information_schema.session_status \
-                 WHERE variable_name LIKE 'HANDLER_READ%' OR variable_name = 'HANDLER_ICP_ATTEMPTS'"
-            }
-            _ => {
-                "SELECT variable_value FROM performance_schema.session_status \
-                 WHERE variable_name LIKE 'Handler_read%'"
-            }
-        };
-        let counters = db.query(&mut connection, counters).await.unwrap();
-        counters.iter().map(|count| count.parse::<u64>().unwrap()).sum()
-    };
-    assert_a_crowd_costs_little(db, &pool, rows_read).await;
+    assert_a_crowd_costs_little(db, &pool, async || rows_read(db, &pool).await).await;
 }
