@@ -22,8 +22,7 @@ suite!(everywhere: [every_filter_gives_what_the_model_does]);
 const JOBS: usize = 640;
 /// Each kind of job has some of these, and one name starts another.
 const FUNCTIONS: [&str; 7] = ["double", "hold", "fail", "", "double ", "export", "unused"];
-const TUBES: [&str; 5] = ["default", "mail", "mail2", PAUSED, "unused"];
-const PAUSED: &str = "paused";
+const TUBES: [&str; 5] = ["default", "mail", "mail2", "urgent", "unused"];
 const OWNERS: [&str; 3] = ["ann", "bob", "nobody"];
 
 #[derive(Clone, Copy, Debug)]
@@ -56,7 +55,7 @@ impl Plan {
         match random.u8(..10) {
             // Lines with more priorities than are sought one by one.
             0..2 => Self { tube: "mail", priority: random.u32(..40), ..call },
-            2..4 => Self { state: Ready, tube: PAUSED, priority: random.u32(..40), ..call },
+            2..4 => Self { state: Ready, tube: "urgent", priority: random.u32(..40), ..call },
             4..6 => match pick(random, &[Waiting, Running, Buried, Finished, Aborted, Expired]) {
                 Running => Self { state: Running, function: "hold", ..call },
                 Buried => Self { state: Buried, function: "fail", ..call },
@@ -96,6 +95,7 @@ impl Plan {
             Aborted => job.cancel("").await.unwrap(),
             Expired => job.expire().await.unwrap(),
             Finished if self.kind == Outside => job.finish(JobResult::new("")).await.unwrap(),
+            Finished | Buried => assert_eq!(ended(&job).await, self.state),
             _ => {}
         }
         (id, self, tube)
@@ -137,8 +137,10 @@ impl Plan {
         }
         tube.use_tube(self.tube).await.unwrap();
         let id = tube.put(put).await.unwrap();
-        if matches!(self.state, Running | Buried) {
-            tube.reserve_job(id).await.unwrap().unwrap();
+        match (self.state, self.function) {
+            (Running | Buried, "") => assert!(tube.reserve_job(id).await.unwrap().is_some()),
+            (Running | Buried, _) => assert!(tube.lookup(id).await.unwrap().is_some()),
+            _ => {}
         }
         if self.state == Buried {
             tube.bury(id, self.priority).await.unwrap();
@@ -192,19 +194,32 @@ impl Filter {
     }
 }
 
-pub async fn every_filter_gives_what_the_model_does(site: Site) {
+pub async fn every_filter_gives_what_the_model_does(store: Store) {
     let seed = std::env::var("AFTERWARD_SEED").map_or(0, |seed| seed.parse().unwrap());
-    let (queue, random) = (&site.queue, &mut Rng::with_seed(seed));
-    let mut pauser = queue.tube();
-    pauser.use_tube(PAUSED).await.unwrap();
-    pauser.pause_tube(PAUSED, HOUR).await.unwrap();
+    let random = &mut Rng::with_seed(seed);
     let plans = Vec::from_iter((0..JOBS).map(|_| Plan::random(random)));
-    let made = stream::iter(&plans).map(|plan| plan.make(queue)).buffer_unordered(16);
-    let made: Vec<_> = made.collect().await;
+    let holds = plans.iter().filter(|plan| (plan.kind, plan.state) == (Call, Running)).count();
+    let site = Site::new(store, Queue::builder().concurrency(holds)).await;
+    let (queue, mut made) = (&site.queue, Vec::new());
+    // Calls that must end come first. Then come those that fill every slot, so the last stay ready.
+    let mut waves: [Vec<Plan>; 3] = Default::default();
+    for plan in &plans {
+        let wave = match (plan.kind, plan.state) {
+            (Call, Finished | Buried) => 0,
+            (Call, Running) => 1,
+            (Call, Ready) => 2,
+            _ => random.usize(..3),
+        };
+        waves[wave].push(*plan);
+    }
+    for (wave, held) in waves.into_iter().zip([0, holds, holds]) {
+        let making = stream::iter(wave).map(|plan| plan.make(queue)).buffer_unordered(64);
+        made.extend(making.collect::<Vec<_>>().await);
+        site.probe.until_notes(held).await;
+    }
     for state in JobState::ALL {
-        let planned = plans.iter().filter(|plan| plan.state == state).count() as u64;
-        let what = format!("{planned} jobs to be {state}");
-        until(&what, async || queue.count(state).await.unwrap() == planned).await;
+        let planned = plans.iter().filter(|plan| plan.state == state).count();
+        assert_eq!(queue.count(state).await.unwrap(), planned as u64, "{state}");
     }
 
     // Only the store knows in which order they ended, so the whole listing gives the order.
