@@ -165,7 +165,14 @@ pub async fn a_cancelled_reservation_is_aborted_when_it_is_let_go(site: Site) {
         assert_aborted(&job).await;
     }
 
+    // Its holder may still see it through.
     let mut tube = site.queue.tube();
+    let job = site.queue.job(tube.put(Put::new("")).await.unwrap());
+    tube.reserve().await.unwrap();
+    job.cancel("user action").await.unwrap();
+    tube.touch(job.id()).await.unwrap();
+    tube.delete(job.id()).await.unwrap();
+
     let job = site.queue.job(tube.put(Put::new("")).await.unwrap());
     assert_eq!(tube.reserve().await.unwrap().id, job.id());
     job.abort("enough").await.unwrap();

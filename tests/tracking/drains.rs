@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use afterward::{CancelledCall, ErrorKind, JobResult, JobState::*, Queue};
+use afterward::{CancelledCall, ErrorKind, JobResult, JobState::*, Queue, Status};
 use futures::FutureExt;
 
 use crate::{site::*, stores::suite};
@@ -11,6 +11,7 @@ suite!(everywhere: [
     a_drain_counts_outside_work_and_leaves_it_as_it_is,
     a_call_can_be_followed_and_cancelled_during_a_drain,
     a_drain_waits_for_changes_that_are_under_way,
+    a_drain_ends_beside_writers_that_never_pause,
     a_saved_call_keeps_its_owner_and_its_expiry,
 ]);
 
@@ -50,6 +51,18 @@ pub async fn a_drain_waits_for_changes_that_are_under_way(site: Site) {
     }
     site.queue.drain(AMPLE).await.unwrap();
     assert_eq!(seen.messages("log", None).await.unwrap().len(), 500);
+}
+
+pub async fn a_drain_ends_beside_writers_that_never_pause(site: Site) {
+    let job = site.create().await;
+    let report = async |_| loop {
+        job.set_status(Status::new("busy")).await.unwrap();
+    };
+    tokio::select! {
+        biased;
+        _ = futures::future::join_all((0..16).map(report)) => unreachable!(),
+        drained = spawn_drain(&site.queue, AMPLE) => assert!(drained.unwrap().is_ok()),
+    }
 }
 
 pub async fn a_saved_call_keeps_its_owner_and_its_expiry(store: Store) {

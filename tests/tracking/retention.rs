@@ -5,7 +5,7 @@ use afterward::{JobResult, JobState::*, Queue, Status};
 use crate::{site::*, stores::suite};
 
 suite!(
-    everywhere: [a_job_goes_after_its_retention_and_an_unfinished_one_stays],
+    everywhere: [a_job_goes_after_its_retention_and_an_unfinished_one_stays, a_queue_that_runs_nothing_prunes_too],
     in_memory: [the_last_ten_thousand_are_kept],
 );
 
@@ -31,6 +31,14 @@ pub async fn a_job_goes_after_its_retention_and_an_unfinished_one_stays(store: S
         assert!(job.status().await.unwrap().is_some());
         assert_eq!(read_all(&job, "log").await.len(), 1);
     }
+}
+
+pub async fn a_queue_that_runs_nothing_prunes_too(store: Store) {
+    let queue = store.queue(Queue::builder().concurrency(0).retention(MOMENT)).await;
+    let job = queue.create(export()).await.unwrap();
+    job.finish(JobResult::new("result")).await.unwrap();
+    until("it to go", async || job.state().await.is_err()).await;
+    assert_not_found(&job).await;
 }
 
 pub async fn the_last_ten_thousand_are_kept(site: Site) {
