@@ -58,10 +58,15 @@ pub async fn a_drain_ends_beside_writers_that_never_pause(site: Site) {
     let report = async |_| loop {
         job.set_status(Status::new("busy")).await.unwrap();
     };
+    let drain = async {
+        until("a status", async || job.status().await.unwrap().is_some()).await;
+        site.queue.drain(AMPLE).await
+    };
+    // The drain is polled first, since in memory the writers use up the task's budget.
     tokio::select! {
         biased;
+        drained = drain => assert!(drained.is_ok(), "{drained:?}"),
         _ = futures::future::join_all((0..16).map(report)) => unreachable!(),
-        drained = spawn_drain(&site.queue, AMPLE) => assert!(drained.unwrap().is_ok()),
     }
 }
 

@@ -10,6 +10,7 @@ use crate::{site::*, stores::suite};
 suite!(everywhere: [
     unfinished_jobs_come_newest_first_and_then_the_latest_to_end,
     a_page_has_a_hundred_jobs_and_running_has_them_all,
+    running_jobs_are_found_behind_hundreds_of_newer_ones,
     a_reader_misses_no_job_that_ends_or_moves_between_its_pages,
 ]);
 
@@ -41,6 +42,19 @@ pub async fn a_page_has_a_hundred_jobs_and_running_has_them_all(store: Store) {
     let running = site.queue.running().await.unwrap();
     assert_eq!((running.len(), site.queue.count(Running).await.unwrap()), (1050, 1050));
     assert!(running.is_sorted_by(|a, b| a.id > b.id));
+}
+
+pub async fn running_jobs_are_found_behind_hundreds_of_newer_ones(site: Site) {
+    HOLD.on(&site.queue).call_many(vec![(); 6]).await.unwrap();
+    site.probe.until_notes(6).await;
+    DOUBLE.on(&site.queue).after(HOUR).call_many(0..400).await.unwrap();
+
+    for listing in [site.queue.jobs().state(Running), site.queue.jobs().function("hold")] {
+        let first = listing.clone().limit(4).page().await.unwrap();
+        assert_eq!((first.jobs.len(), first.next.is_some()), (4, true));
+        let last = listing.after(first.next).page().await.unwrap();
+        assert_eq!((last.jobs.len(), last.next), (2, None));
+    }
 }
 
 pub async fn a_reader_misses_no_job_that_ends_or_moves_between_its_pages(site: Site) {
