@@ -64,7 +64,6 @@ pub(crate) fn keep_first(places: &mut Vec<Cursor>, count: usize) {
         places.truncate(count);
     }
     places.sort_unstable_by(|a, b| b.cmp(a));
-    places.dedup();
 }
 
 impl fmt::Display for Cursor {

@@ -8,6 +8,7 @@ use futures::future::join_all;
 use crate::{site::*, stores::suite};
 
 suite!(everywhere: [
+    jobs_that_keep_changing_state_are_never_missed,
     unfinished_jobs_come_newest_first_and_then_the_latest_to_end,
     a_page_has_a_hundred_jobs_and_running_has_them_all,
     running_jobs_are_found_behind_hundreds_of_newer_ones,
@@ -74,4 +75,16 @@ pub async fn a_reader_misses_no_job_that_ends_or_moves_between_its_pages(site: S
         site.create().await;
     }
     assert_eq!(unseen, HashSet::new());
+}
+
+#[afterward::func]
+async fn restless() -> Result<(), afterward::Error> {
+    Err(afterward::Error::retry_after(std::time::Duration::from_millis(1)))
+}
+
+pub async fn jobs_that_keep_changing_state_are_never_missed(site: Site) {
+    RESTLESS.on(&site.queue).owner(KEY).call_many([(); 4]).await.unwrap();
+    for _ in 0..30 {
+        assert_eq!(site.queue.jobs().owner(KEY).all().await.unwrap().len(), 4);
+    }
 }

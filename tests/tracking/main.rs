@@ -31,6 +31,7 @@ mod limits;
 mod listing;
 mod listing_model;
 mod outside;
+mod overruling;
 mod owners;
 mod results;
 mod retention;

@@ -7,6 +7,7 @@ use crate::{site::*, stores::suite};
 
 suite!(
     everywhere: [
+        a_function_that_awaits_an_end_lends_its_slot,
         a_stream_tells_each_change_as_it_comes,
         a_stream_follows_a_call_through_burial_to_its_end,
         a_stream_resumes_from_any_id,
@@ -190,4 +191,29 @@ pub async fn a_reader_outlasts_ten_thousand_other_jobs(site: Site) {
     let events = rest(events).await;
     assert_eq!((messages_in(&events).len(), events.last()), (3, Some(&Event::State(Finished))));
     assert_not_found(&job).await;
+}
+
+#[afterward::func]
+async fn supervise() -> anyhow::Result<afterward::JobState> {
+    let child = DOUBLE.call(1).await?.id();
+    Ok(afterward::Queue::current()?.job(child).ended().await?)
+}
+
+pub async fn a_function_that_awaits_an_end_lends_its_slot(store: Store) {
+    let site = Site::new(store, afterward::Queue::builder().concurrency(1)).await;
+    let ticket = SUPERVISE.on(&site.queue).call().await.unwrap();
+    assert_eq!(soon("the parent", ticket.wait()).await.unwrap(), Finished);
+}
+
+#[test]
+fn a_stream_on_a_call_ends_with_its_queues_runtime() {
+    let [home, other] = [(); 2].map(|()| tokio::runtime::Runtime::new().unwrap());
+    let queue = afterward::Queue::builder().runtime(home.handle().clone()).build().unwrap();
+    let job = queue.job(DOUBLE.on(&queue).after(HOUR).call_sync(1).unwrap().id());
+    let mut events = job.events(None);
+    assert_eq!(other.block_on(next(&mut events)), Event::State(Waiting));
+    let waiting = other.spawn(async move { events.next().await.unwrap() });
+    drop(home);
+    let last = other.block_on(soon("the stream", waiting)).unwrap();
+    assert_error(last, ErrorKind::Closed, &["runtime"]);
 }

@@ -68,7 +68,8 @@ impl Database {
             for state in filter.unfinished_states() {
                 places.append(&mut self.first_in(reading, state, filter, count).await?);
             }
-            if filter.has_state(JobState::Running) && filter.owner.is_none() {
+            let has_leased = filter.owner.is_some() || self.dialect == Dialect::MySql;
+            if filter.has_state(JobState::Running) && !has_leased {
                 places.append(&mut self.first_leased(reading, filter, count).await?);
             }
         }
@@ -111,7 +112,8 @@ impl Database {
         Ok(is_enough)
     }
 
-    /// Running calls and reserved jobs are few and change fast, so no index groups them.
+    /// Running calls and reserved jobs are few and change fast, so no index groups them, but for
+    /// the owners' and MySQL's.
     async fn first_leased(
         &self,
         reading: &mut Reading<'_>,
