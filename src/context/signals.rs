@@ -54,8 +54,8 @@ impl Signals {
     /// The final state that the job was given as it ran, whatever the first cause was.
     #[inline]
     pub fn overruled(&self) -> Option<JobState> {
-        let state = self.overruled.load(SeqCst);
-        [JobState::Aborted, JobState::Expired].into_iter().find(|&one| one as u8 == state)
+        let state = Some(self.overruled.load(SeqCst)).filter(|&state| state > 0)?;
+        JobState::ALL.into_iter().find(|&one| one as u8 == state)
     }
 
     /// Cancels, and has the runner drop the function after one more poll.

@@ -36,15 +36,22 @@ pub(crate) struct Attempt {
     ctx: JobContext,
     /// What the thread holds while it polls.
     lent_ctx: Option<JobContext>,
-    /// `None` until the first poll.
-    span: Option<Span>,
+    has_begun: bool,
+    /// Boxed, since an attempt is moved a few times and most have none.
+    span: Option<Box<Span>>,
 }
 
 impl Attempt {
     /// Runs none of the user's code.
     #[inline]
     pub fn new(ctx: JobContext) -> Self {
-        Self { drive: Drive::default(), lent_ctx: Some(ctx.clone()), ctx, span: None }
+        Self {
+            drive: Drive::default(),
+            lent_ctx: Some(ctx.clone()),
+            ctx,
+            has_begun: false,
+            span: None,
+        }
     }
 
     pub fn ctx(&self) -> &JobContext {
@@ -59,9 +66,12 @@ impl Attempt {
         settings: &Settings,
         seat: &mut impl Seat,
     ) -> Poll<Verdict> {
-        let (ctx, is_first) = (&self.ctx, self.span.is_none());
+        let (ctx, is_first) = (&self.ctx, !std::mem::replace(&mut self.has_begun, true));
         let _scope = Scope::enter(&mut self.lent_ctx);
-        let _entered = self.span.get_or_insert_with(|| span::of_run(job, ctx)).enter();
+        if is_first {
+            self.span = span::of_run(job, ctx);
+        }
+        let _entered = self.span.as_deref().map(Span::enter);
         if is_first {
             match start(job, ctx, settings) {
                 Ok(work) => self.drive.begin(work, job.spec().timeout),

@@ -1,7 +1,7 @@
 //! One span a run. It is a root that follows from its caller's, so a chain of calls neither nests
 //! nor keeps any caller's span open.
 
-use tracing::{Level, Span, field};
+use tracing::{Level, Span, field, level_filters::LevelFilter};
 
 use crate::{context::JobContext, registry::Job};
 
@@ -20,13 +20,18 @@ pub(crate) fn link_to_caller(job: &Job, is_due: bool) {
 }
 
 #[inline]
-pub(super) fn of_run(job: &Job, ctx: &JobContext) -> Span {
+pub(super) fn of_run(job: &Job, ctx: &JobContext) -> Option<Box<Span>> {
+    if Level::INFO <= LevelFilter::current() { open_for_run(job, ctx) } else { None }
+}
+
+#[inline(never)]
+fn open_for_run(job: &Job, ctx: &JobContext) -> Option<Box<Span>> {
     let (caller, first_span) = job.take_link();
     let span = first_span.unwrap_or_else(|| open(job, caller.as_ref()));
-    if !span.is_disabled() {
+    (!span.is_disabled()).then(|| {
         tracing::record_all!(span, id = %ctx.id(), attempt = ctx.attempt());
-    }
-    span
+        Box::new(span)
+    })
 }
 
 #[inline]

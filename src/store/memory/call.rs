@@ -43,9 +43,9 @@ impl Call {
             #[cfg(feature = "sql")]
             lease: entry.job.lease(),
         };
-        let errors = if facts.number > 1 { entry.job.history().errors } else { Vec::new() };
+        let history = (facts.number > 1).then(|| Box::new(entry.job.history()));
         let (ctx, now) = (JobContext::begin(spare, store, facts), schedule.time());
-        let key = schedule.slots.start(ctx.clone(), spec, now, errors);
+        let key = schedule.slots.start(ctx.clone(), spec, now, history);
         if !schedule.tracks.is_empty() {
             schedule.tell_followers(entry.serial);
         }

@@ -126,8 +126,8 @@ impl Locked<'_> {
     pub(super) fn describe(&self, serial: u64, found: Found<'_>) -> JobInfo {
         let mut info = match found {
             Found::Card(card, line) => self.describe_card(serial, card, line),
-            Found::Running(Running { ctx, spec, errors, started, .. }) => {
-                let history = History { attempts: ctx.attempt() - 1, errors: errors.clone() };
+            Found::Running(Running { ctx, spec, history, started, .. }) => {
+                let history = history.as_deref().cloned().unwrap_or_default();
                 let info =
                     self.describe_call(serial, JobState::Running, spec, ctx.options(), history);
                 JobInfo { started_at: Some(self.wall_time(*started)), ..info }

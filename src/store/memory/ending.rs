@@ -18,7 +18,8 @@ impl Locked<'_> {
     /// [`retire`](Self::retire), for a call of which nothing but its function is kept.
     #[inline]
     pub(super) fn retire_bare(&mut self, serial: u64, started: u64, spec: &'static Spec) {
-        let (ended, is_tracked) = (self.time(), self.tracks.get(serial).is_some());
+        let (ended, is_tracked) =
+            (self.time(), !self.tracks.is_empty() && self.tracks.get(serial).is_some());
         if is_tracked || !self.archive.replace_bare(serial, started, ended, spec) {
             self.retire(serial, started, Remains::Bare(spec));
         }

@@ -337,7 +337,8 @@ impl<'a> Locked<'a> {
     #[inline]
     pub fn can_start(&mut self) -> bool {
         // The timer may be late, behind a function that blocked its thread.
-        if let Some(&(expiry, _)) = self.tracks.call_expiries.first()
+        if !self.tracks.is_empty()
+            && let Some(&(expiry, _)) = self.tracks.call_expiries.first()
             && expiry <= self.time()
         {
             self.expire(self.store().clock.now());

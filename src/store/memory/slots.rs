@@ -11,7 +11,11 @@ use std::collections::{HashMap, VecDeque};
 use slab::Slab;
 
 use super::ordered::{Entry, Ordered};
-use crate::{context::JobContext, job::JobState, registry::Spec};
+use crate::{
+    context::JobContext,
+    job::{JobState, life::History},
+    registry::Spec,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Holding {
@@ -27,7 +31,7 @@ pub(super) struct Running {
     pub spec: &'static Spec,
     pub started: u64,
     /// Of its earlier attempts.
-    pub errors: Vec<String>,
+    pub history: Option<Box<History>>,
     holding: Holding,
     overruled: Option<JobState>,
 }
@@ -172,7 +176,7 @@ impl Slots {
         ctx: JobContext,
         spec: &'static Spec,
         started: u64,
-        errors: Vec<String>,
+        history: Option<Box<History>>,
     ) -> usize {
         let mut holding = Holding::Nothing;
         if !spec.is_one_off() {
@@ -182,7 +186,7 @@ impl Slots {
                 limited.pool.free -= 1;
             }
         }
-        self.running.insert(Running { ctx, spec, started, errors, holding, overruled: None })
+        self.running.insert(Running { ctx, spec, started, history, holding, overruled: None })
     }
 
     /// A context holds nothing of the user's, so it may be dropped under the lock.

@@ -130,7 +130,11 @@ impl Dialect {
     pub(super) fn begin_reading(self) -> String {
         match self {
             Self::Sqlite => "BEGIN".to_owned(),
-            Self::Postgres => self.begin().replacen("READ COMMITTED", "REPEATABLE READ", 1),
+            // Jobs that ended together share one entry in an index, and are then sorted by id.
+            Self::Postgres => {
+                self.begin().replacen("READ COMMITTED", "REPEATABLE READ", 1)
+                    + "; SET LOCAL enable_incremental_sort = on"
+            }
             Self::MySql => "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; BEGIN".to_owned(),
         }
     }

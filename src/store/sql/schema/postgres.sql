@@ -59,7 +59,7 @@ CREATE TABLE IF NOT EXISTS {prefix}history (
     result       TEXT,
     body         BYTEA
 );
-CREATE INDEX IF NOT EXISTS {prefix}history_ended ON {prefix}history (state, kind, func, tube, ended_at, id)
+CREATE INDEX IF NOT EXISTS {prefix}history_ended ON {prefix}history (state, kind, func, tube, ended_at)
 WHERE state > 3;
 CREATE INDEX IF NOT EXISTS {prefix}history_owned ON {prefix}history (owner, state, kind, func, tube, ended_at, id)
 WHERE owner IS NOT NULL;

@@ -136,8 +136,8 @@ impl Database {
     ) -> Result<Vec<Claimed>, Error> {
         let (mut script, now) = (self.script(), self.dialect.now());
         let returned = format!(
-            "id, func, tube, priority, arguments, metadata, attempts, errors, lost_leases, \
-             {now} - declined_at, CASE WHEN {} THEN 1 ELSE 0 END",
+            "id, func, tube, priority, arguments, metadata, attempts, errors, \
+             CASE WHEN {} THEN -1 ELSE lost_leases END, {now} - declined_at",
             self.is_doomed(),
         );
         for stretches in stretches.chunks(LINES_A_STATEMENT) {
@@ -170,7 +170,7 @@ impl Database {
                 history: History { attempts, errors: decode_errors(row.bytes(7)?) },
                 lost_leases: row.int(8)?,
                 declined_for: duration(row.int(9)?),
-                is_doomed: row.int(10)? == 1,
+                is_doomed: row.int(8)? < 0,
             })
         })?;
         claimed.sort_unstable_by_key(|job| (job.priority, job.lease.job));
