@@ -7,8 +7,12 @@ mod checkpoint;
 #[cfg(feature = "sql")]
 #[path = "../common/databases.rs"]
 mod databases;
+#[cfg(all(unix, feature = "sql"))]
+mod export;
 mod hello;
 mod jonk;
+#[cfg(all(unix, feature = "sql"))]
+mod process;
 mod programs;
 #[cfg(unix)]
 mod servers;

@@ -13,8 +13,16 @@ use std::{
 
 use serde_json::Value;
 
-const NAMES: [&str; 7] =
-    ["hello", "checkpoint", "axum_server", "actix_server", "web_and_workers", "jonk", "tubes"];
+const NAMES: [&str; 8] = [
+    "hello",
+    "checkpoint",
+    "axum_server",
+    "actix_server",
+    "web_and_workers",
+    "jonk",
+    "tubes",
+    "export",
+];
 
 pub fn example(name: &str) -> Command {
     static BINARIES: LazyLock<HashMap<String, PathBuf>> = LazyLock::new(build);

@@ -2,10 +2,8 @@
 
 use std::{
     collections::BTreeSet,
-    fs::{self, File},
     io::{self, Read, Write},
     net::{SocketAddr, TcpStream},
-    process::{Child, Command},
     sync::{
         Arc, Mutex, RwLock,
         atomic::{AtomicU64, Ordering::Relaxed},
@@ -15,12 +13,12 @@ use std::{
 };
 
 use afterward::JobId;
-use tempfile::TempDir;
 
 use crate::{
     databases::{Kind, Scratch},
+    process::Process,
     programs::example,
-    signals::{terminate, wait_for},
+    signals::wait_for,
 };
 
 const CLIENTS: usize = 4;
@@ -123,55 +121,12 @@ impl Load {
     }
 }
 
-/// Runs in a folder of its own, and prints to files there. It does not outlive a test that fails.
-struct Process {
-    child: Child,
-    folder: TempDir,
-}
-
 impl Process {
-    fn start(mut command: Command) -> Self {
-        let folder = TempDir::new().unwrap();
-        let [stdout, stderr] =
-            ["stdout", "stderr"].map(|name| File::create(folder.path().join(name)).unwrap());
-        command.env("PORT", "0").current_dir(&folder).stdout(stdout).stderr(stderr);
-        Self { child: command.spawn().unwrap(), folder }
-    }
-
-    fn output(&self) -> String {
-        fs::read_to_string(self.folder.path().join("stdout")).unwrap()
-    }
-
-    fn address(&self) -> SocketAddr {
-        wait_for("the address", || {
-            self.output().split_once("listening on ")?.1.split_once('\n')?.0.parse().ok()
-        })
-    }
-
     fn welcomed(&self) -> Vec<u64> {
         let output = self.output();
         // The last line may be half written.
         let lines = output.rsplit_once('\n').unwrap_or_default().0.lines();
         lines.filter_map(|line| line.strip_prefix("welcomed ")?.parse().ok()).collect()
-    }
-
-    /// With SIGKILL.
-    fn kill(&mut self) {
-        self.child.kill().unwrap();
-        assert_eq!(self.child.wait().unwrap().code(), None, "it had ended by itself");
-    }
-
-    fn terminate(&mut self) {
-        terminate(&mut self.child);
-    }
-}
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
-        // Shown only if the test fails.
-        eprint!("{}", fs::read_to_string(self.folder.path().join("stderr")).unwrap_or_default());
     }
 }
 
