@@ -106,6 +106,7 @@ mod manual {
         functions: "../docs/functions.md",
         stores: "../docs/stores.md",
         testing: "../docs/testing.md",
+        tracking: "../docs/tracking.md",
         tubes: "../docs/tubes.md",
     }
 }
