@@ -3,20 +3,22 @@
 #[path = "../../tests/common/beanstalkd.rs"]
 mod beanstalkd_server;
 mod clients;
+mod database;
+mod figures;
 mod stores;
 mod timing;
 
-use std::{env, fmt, process::ExitCode};
+use std::{fmt, process::ExitCode};
 
 use anyhow::Result;
 
 use crate::{
     clients::Client,
+    database::DATABASES,
+    figures::{is_picked, per_second, setting},
     stores::{Beanstalkd, Store},
     timing::{Contender, Rates, race},
 };
-
-const DATABASES: [&str; 4] = ["SQLite", "PostgreSQL", "MariaDB", "MySQL"];
 
 #[derive(Clone, Copy)]
 struct Case {
@@ -34,10 +36,7 @@ impl Case {
                 cases.extend([1, 16].map(|workers| Self { workers, body_bytes, is_deep }));
             }
         }
-        cases.retain(|case| {
-            let name = format!("{group}, {case}").to_lowercase();
-            env::args().skip(1).all(|word| name.contains(&word.to_lowercase()))
-        });
+        cases.retain(|case| is_picked(&format!("{group}, {case}")));
         cases
     }
 
@@ -56,10 +55,6 @@ impl fmt::Display for Case {
             other => write!(f, "{workers}, {body}, behind {other}"),
         }
     }
-}
-
-fn setting(name: &str, usual: usize) -> usize {
-    env::var(name).map_or(usual, |text| text.parse().expect("settings are whole numbers"))
 }
 
 fn main() -> Result<ExitCode> {
@@ -151,12 +146,4 @@ fn beside(theirs: f64, ours: f64) -> String {
 
 fn times(ratio: f64) -> String {
     format!("{ratio:.*}x", if ratio < 2.0 { 2 } else { 1 })
-}
-
-fn per_second(rate: f64) -> String {
-    let mut digits = format!("{rate:.0}");
-    for at in (1..digits.len()).rev().skip(2).step_by(3) {
-        digits.insert(at, ',');
-    }
-    digits + "/s"
 }

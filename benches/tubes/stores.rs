@@ -2,17 +2,15 @@
 
 use std::{
     collections::{HashMap, hash_map::Entry},
-    fs::{self, Permissions},
     net::SocketAddr,
-    os::unix::fs::PermissionsExt,
-    process::{Command, Stdio},
+    process::Command,
 };
 
 use afterward::{Put, Queue, Tube};
 use anyhow::{Result, ensure};
 use tempfile::TempDir;
 
-use crate::beanstalkd_server::Server;
+use crate::{beanstalkd_server::Server, database::DatabaseServer};
 
 /// Small jobs of the default priority, from a few tubes at once, since that fills a database sooner.
 async fn fill(tubes: Vec<Tube>, jobs: usize) -> Result<()> {
@@ -91,45 +89,5 @@ impl Store {
             self.backlog = jobs;
         }
         Ok(&self.queue)
-    }
-}
-
-struct DatabaseServer {
-    kind: String,
-    folder: TempDir,
-}
-
-impl DatabaseServer {
-    fn new(name: &str) -> Result<Self> {
-        let folder = TempDir::new()?;
-        // Under root the server runs as another user.
-        fs::set_permissions(&folder, Permissions::from_mode(0o755))?;
-        Ok(Self { kind: name.to_lowercase().replace("postgresql", "postgres"), folder })
-    }
-
-    /// Gives its URL, without TLS, which beanstalkd does not have either.
-    fn up(&self) -> Result<String> {
-        let no_tls = match &*self.kind {
-            "sqlite" => return Ok(format!("sqlite://{}/jobs.db", self.folder.path().display())),
-            "postgres" => "sslmode=disable",
-            _ => "ssl-mode=disabled",
-        };
-        Ok(format!("{}?{no_tls}", self.script("up")?.trim()))
-    }
-
-    fn script(&self, verb: &str) -> Result<String> {
-        let mut command = Command::new("scripts/servers");
-        command.args([verb, &self.kind]).arg(self.folder.path()).stderr(Stdio::inherit());
-        let output = command.output()?;
-        ensure!(output.status.success(), "scripts/servers {verb} {} failed", self.kind);
-        Ok(String::from_utf8(output.stdout)?)
-    }
-}
-
-impl Drop for DatabaseServer {
-    fn drop(&mut self) {
-        if self.kind != "sqlite" {
-            _ = self.script("down");
-        }
     }
 }

@@ -13,7 +13,7 @@ use anyhow::Result;
 use crate::{
     Case,
     clients::{Async, Blocking, Client, Worker},
-    setting,
+    figures::{median, setting},
 };
 
 /// A turn is as many batches as begin within this time. A slow contender's batch is cut short.
@@ -33,11 +33,7 @@ impl Rates {
     }
 
     fn median(all: &[Self]) -> Self {
-        let median = |rate: fn(&Self) -> f64| {
-            let mut rates: Vec<_> = all.iter().map(rate).collect();
-            rates.sort_by(f64::total_cmp);
-            (rates[(rates.len() - 1) / 2] + rates[rates.len() / 2]) / 2.0
-        };
+        let median = |rate: fn(&Self) -> f64| median(all.iter().map(rate).collect());
         Self { put: median(|it| it.put), take: median(|it| it.take) }
     }
 }
