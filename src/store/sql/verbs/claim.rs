@@ -3,7 +3,7 @@
 //! The ready jobs of one function in one tube form a line, which is a range of one index. A worker
 //! seeks from line to line, so jobs that are not for it cost one step however many they are.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use super::{CALL, RUNNING, WAITING, decode_errors, duration};
 use crate::{
@@ -47,7 +47,7 @@ pub(in crate::store::sql) struct Sighting {
 /// A leased job, as it is stored.
 pub(in crate::store::sql) struct Claimed {
     pub lease: Lease,
-    pub line: Line,
+    pub line: Arc<Line>,
     pub priority: i64,
     pub arguments: Vec<u8>,
     pub metadata: Vec<u8>,
@@ -135,10 +135,14 @@ impl Database {
         lease: Duration,
     ) -> Result<Vec<Claimed>, Error> {
         let (mut script, now) = (self.script(), self.dialect.now());
+        // Each column of each row costs an allocation, so the line is left out when it is known.
+        let only_line =
+            if let [only] = stretches { Some(Arc::new(only.line.clone())) } else { None };
         let returned = format!(
-            "id, func, tube, priority, arguments, metadata, attempts, errors, \
-             CASE WHEN {} THEN -1 ELSE lost_leases END, {now} - declined_at",
+            "id, priority, arguments, metadata, attempts, errors, \
+             CASE WHEN {} THEN -1 ELSE lost_leases END, {now} - declined_at{}",
             self.is_doomed(),
+            if only_line.is_some() { "" } else { ", func, tube" },
         );
         for stretches in stretches.chunks(LINES_A_STATEMENT) {
             let selects = stretches.iter().map(|stretch| {
@@ -160,17 +164,20 @@ impl Database {
         }
         let answer = self.claims.run_if_free(&script).await?.unwrap_or_default();
         let mut claimed = self.read(&answer, |row| {
-            let attempts = row.int(6)?.try_into().unwrap_or_default();
+            let (attempts, lost_leases) = (row.int(4)?.try_into().unwrap_or_default(), row.int(6)?);
             Ok(Claimed {
                 lease: Lease { job: row.int(0)?, token },
-                line: Line { function: row.text(1)?, tube: row.text(2)? },
-                priority: row.int(3)?,
-                arguments: row.bytes(4)?.to_vec(),
-                metadata: row.bytes(5)?.to_vec(),
-                history: History { attempts, errors: decode_errors(row.bytes(7)?) },
-                lost_leases: row.int(8)?,
-                declined_for: duration(row.int(9)?),
-                is_doomed: row.int(8)? < 0,
+                line: match &only_line {
+                    Some(line) => line.clone(),
+                    None => Arc::new(Line { function: row.text(8)?, tube: row.text(9)? }),
+                },
+                priority: row.int(1)?,
+                arguments: row.bytes(2)?.to_vec(),
+                metadata: row.bytes(3)?.to_vec(),
+                history: History { attempts, errors: decode_errors(row.bytes(5)?) },
+                lost_leases,
+                declined_for: duration(row.int(7)?),
+                is_doomed: lost_leases < 0,
             })
         })?;
         claimed.sort_unstable_by_key(|job| (job.priority, job.lease.job));
