@@ -3,7 +3,8 @@
 use std::time::{Duration, SystemTime};
 
 use super::{
-    catalog::{Body, Card, Line},
+    card::{Body, Card},
+    catalog::Line,
     ended::{Ended, Remains},
     inbox::stamp_of,
     schedule::Locked,

@@ -11,7 +11,8 @@ use bytes::Bytes;
 
 use super::{
     Memory,
-    catalog::{Body, Card, Line, Pause},
+    card::{Body, Card},
+    catalog::{Line, Pause},
     schedule::Locked,
 };
 use crate::{

@@ -14,7 +14,7 @@ use futures::{
 use tokio::{runtime::Handle, time::sleep};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Memory, later::Later, ordered::Entry, schedule::Locked};
+use super::{Memory, afterwards::Later, ordered::Entry, schedule::Locked};
 use crate::{
     context::{JobContext, wait_for},
     error::{Error, ErrorKind},

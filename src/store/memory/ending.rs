@@ -3,10 +3,10 @@
 use std::time::SystemTime;
 
 use super::{
-    catalog::Body,
+    afterwards::Later,
+    card::Body,
     describe::{Found, Spot},
     ended::{Ended, Full, Remains},
-    later::Later,
     schedule::Locked,
 };
 use crate::{

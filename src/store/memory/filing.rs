@@ -4,7 +4,8 @@
 //! their turn. So a call that nobody looks for pays nothing, and one that is filed pays once.
 
 use super::{
-    catalog::{Body, Card, ONE_OFF},
+    card::{Body, Card},
+    catalog::ONE_OFF,
     inbox::stamp_of,
     ordered::{Entry, ONE_OFF_RANK, rank_of},
     schedule::Locked,

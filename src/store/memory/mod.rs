@@ -8,9 +8,11 @@
 //! also among those that have [`ended`].
 
 mod accept;
+mod afterwards;
 #[cfg(feature = "sql")]
 mod backed;
 mod call;
+mod card;
 mod catalog;
 mod describe;
 mod desk;
@@ -20,7 +22,6 @@ mod ending;
 mod filing;
 mod inbox;
 mod inspect;
-mod later;
 mod ordered;
 mod pace;
 mod paused;

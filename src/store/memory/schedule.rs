@@ -15,20 +15,18 @@ use std::{
 
 use super::{
     Closed, Memory,
+    afterwards::{Afterwards, Later},
     catalog::Catalog,
     ended::Archive,
     inbox::{Batch, Terms},
-    later::Later,
     ordered::{ONE_OFF_RANK, Ordered, rank_of},
     paused::Paused,
-    runner,
-    slots::{Freed, Slots, Vacated},
-    timer,
+    slots::{Slots, Vacated},
     tracks::Tracks,
     waiting::Waiting,
     watcher::Duty,
 };
-use crate::{contain::lock, registry::Job};
+use crate::contain::lock;
 
 /// Tells runners apart.
 pub(super) type RunnerId = u64;
@@ -139,77 +137,10 @@ pub(super) struct Locked<'a> {
     pub afterwards: Afterwards<'a>,
 }
 
-pub(super) struct Afterwards<'a> {
-    pub store: &'a Memory,
-    pub freed: Freed,
-    pub new_lead: Option<RunnerId>,
-    pub start_timer: bool,
-    pub wake_timer: bool,
-    pub ask_watcher: Option<Duty>,
-    pub may_be_quiet: bool,
-    pub later: Vec<Later>,
-    has_read_time: bool,
-    /// This thread woke a task just before it took the lock.
-    pub has_woken: bool,
-}
-
-impl Afterwards<'_> {
-    /// For tubes that wait to find a call.
-    #[inline]
-    pub fn note_ready<'j>(&mut self, jobs: impl IntoIterator<Item = &'j Job>) {
-        if self.store.lobby.has_finders() {
-            for name in jobs.into_iter().map(|job| job.spec().name) {
-                if !matches!(self.later.last(), Some(&Later::RingFinders(last)) if last == name) {
-                    self.later.push(Later::RingFinders(name));
-                }
-            }
-        }
-    }
-}
-
-impl Drop for Afterwards<'_> {
-    #[inline]
-    fn drop(&mut self) {
-        let store = self.store;
-        if !self.later.is_empty() {
-            Later::run_all(&mut self.later, store);
-        }
-        if let Some(id) = self.new_lead {
-            runner::spawn(store, id, None);
-        }
-        for ctx in &self.freed.woken {
-            ctx.signals().runner.wake();
-        }
-        if self.start_timer {
-            timer::spawn(store);
-        }
-        if self.wake_timer {
-            store.timer_moved.notify_one();
-        }
-        if let Some(duty) = self.ask_watcher {
-            store.watcher.ask(store, duty);
-        }
-        if self.may_be_quiet {
-            store.quiet.notify_waiters();
-        }
-    }
-}
-
 impl Memory {
     #[inline]
     pub(super) fn lock(&self) -> Locked<'_> {
-        let afterwards = Afterwards {
-            store: self,
-            freed: Freed::default(),
-            new_lead: None,
-            start_timer: false,
-            wake_timer: false,
-            ask_watcher: None,
-            may_be_quiet: false,
-            later: Vec::new(),
-            has_read_time: false,
-            has_woken: false,
-        };
+        let afterwards = Afterwards::new(self);
         Locked { schedule: lock(&self.schedule.0), afterwards }
     }
 }

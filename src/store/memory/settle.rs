@@ -1,7 +1,8 @@
 //! Carries out the verdict on an attempt.
 
 use super::{
-    Closed, Memory, ended::Remains, later::Later, ordered::Entry, schedule::Locked, slots::Vacated,
+    Closed, Memory, afterwards::Later, ended::Remains, ordered::Entry, schedule::Locked,
+    slots::Vacated,
 };
 use crate::{
     contain,

@@ -1,6 +1,6 @@
 //! Carries out a [`Step`] on a job in the catalog.
 
-use super::{catalog::Card, describe::Spot, later::Later, schedule::Locked};
+use super::{afterwards::Later, card::Card, describe::Spot, schedule::Locked};
 use crate::{
     engine::clock::nanos,
     error::Error,

@@ -9,10 +9,10 @@ use tokio::sync::watch;
 
 use super::{
     Memory,
-    catalog::{Body, Card, Outside},
+    afterwards::Later,
+    card::{Body, Card, Outside},
     describe::{Found, Spot},
     ended::{Ended, Remains},
-    later::Later,
     schedule::Locked,
     tracks::Track,
 };

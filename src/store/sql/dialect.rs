@@ -39,6 +39,14 @@ impl Dialect {
         }
     }
 
+    /// Like [`now`](Self::now), and the same all through one statement.
+    pub(super) fn statement_time(self) -> &'static str {
+        match self {
+            Self::Postgres => "(SELECT (date_part('epoch', statement_timestamp()) * 1e6)::int8)",
+            Self::Sqlite | Self::MySql => self.now(),
+        }
+    }
+
     /// How many microseconds [`now`](Self::now) may lag by.
     pub(super) fn clock_step(self) -> i64 {
         if self == Self::Sqlite { 1000 } else { 1 }

@@ -127,7 +127,6 @@ impl Sql {
     }
 
     pub async fn counts(&self) -> Result<Counts, Error> {
-        self.database.end_overdue().await?;
         self.database.counts().await
     }
 
@@ -187,8 +186,7 @@ impl Drain<'_> {
 
     /// How many jobs that were put, and how much outside work, are unfinished.
     pub async fn count_left(&self) -> Option<(u64, u64)> {
-        let database = &self.0.database;
-        Some((database.count_put().await.ok()?, database.count_outside().await.ok()?))
+        self.0.database.count_left().await.ok().map(Into::into)
     }
 
     /// Resolves once the outcomes that there are so far are stored.

@@ -115,11 +115,7 @@ impl Tracker {
     }
 
     pub async fn count(&self, state: JobState) -> Result<u64, Error> {
-        self.database.end_overdue().await?;
-        if state.is_final() {
-            return self.database.count_ended(state).await;
-        }
-        Ok(self.database.counts().await?.of(state))
+        self.database.count(state).await
     }
 
     /// Up to `limit` jobs, and the place after them if there are more.

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use super::{ABORTED, CREATED, FINISHED, OUTSIDE, RUNNING, decode_errors, kind_of, state_of, time};
+use super::{ABORTED, FINISHED, OUTSIDE, decode_errors, kind_of, state_of, time};
 use crate::{
     error::Error,
     job::{
@@ -172,22 +172,6 @@ impl Database {
             })
         })?;
         Ok(results.pop().flatten())
-    }
-
-    pub async fn count_ended(&self, state: JobState) -> Result<u64, Error> {
-        let (mut script, history) = (self.script(), self.dialect.through(&self.history, "ended"));
-        script.push(format!("SELECT COUNT(*) FROM {history} WHERE state = {}", state as i64));
-        Ok(self.first_row(&script, |row| row.int(0)).await?.unwrap_or_default().cast_unsigned())
-    }
-
-    /// How much outside work is unfinished.
-    pub async fn count_outside(&self) -> Result<u64, Error> {
-        let mut script = self.script();
-        let [created, running] = [CREATED, RUNNING].map(|state| self.timed(OUTSIDE, state));
-        script.push(format!(
-            "SELECT (SELECT COUNT(*) FROM {created}) + (SELECT COUNT(*) FROM {running})"
-        ));
-        Ok(self.first_row(&script, |row| row.int(0)).await?.unwrap_or_default().cast_unsigned())
     }
 }
 

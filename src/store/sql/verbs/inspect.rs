@@ -2,13 +2,10 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use super::{
-    ABORTED, BURIED, CALL, CREATED, EXPIRED, FINISHED, OUTSIDE, PUT, READY, RUNNING, WAITING,
-    decode_errors, duration,
-};
+use super::{ABORTED, BURIED, CALL, EXPIRED, FINISHED, READY, WAITING, decode_errors, duration};
 use crate::{
     error::Error,
-    job::{BuriedCall, Counts, Health, JobId, not_buried},
+    job::{BuriedCall, Health, JobId, not_buried},
     registry::{self, Outcome, Output},
     store::sql::database::Database,
 };
@@ -17,35 +14,6 @@ use crate::{
 const OVERDUE: i64 = -1;
 
 impl Database {
-    pub async fn counts(&self) -> Result<Counts, Error> {
-        let (mut script, now) = (self.script(), self.dialect.now());
-        let of_kind = |kind| {
-            let [waiting, running, buried, created] =
-                [WAITING, RUNNING, BURIED, CREATED].map(|state| self.timed(kind, state));
-            let lapsed = format!("lease < 0 AND due_at <= {now}");
-            let sets = [
-                format!("{waiting} AND due_at > {now}"),
-                format!("{waiting} AND due_at <= {now}"),
-                self.ready(kind),
-                format!("{running} AND {lapsed}"),
-                running,
-                buried,
-                created,
-            ];
-            format!(
-                "SELECT {}",
-                sets.map(|jobs| format!("(SELECT COUNT(*) FROM {jobs})")).join(", ")
-            )
-        };
-        script.push([CALL, PUT, OUTSIDE].map(of_kind).join(" UNION ALL "));
-        let rows = self.read(&self.reads.run(&script).await?, |row| {
-            (0..7).map(|column| Ok(row.int(column)?.cast_unsigned())).collect::<Result<Vec<_>, _>>()
-        })?;
-        let sum = |column: usize| rows.iter().map(|row| row[column]).sum::<u64>();
-        let (ready, running) = (sum(1) + sum(2) + sum(3), sum(4) - sum(3));
-        Ok(Counts { waiting: sum(0), ready, running, buried: sum(5), created: sum(6) })
-    }
-
     /// All of [`Health`] but the outage. It reads every unfinished job.
     pub async fn backlog(&self) -> Result<Health, Error> {
         let (mut script, now) = (self.script(), self.dialect.now());

@@ -2,6 +2,7 @@
 
 pub(super) mod by_hand;
 pub(super) mod claim;
+mod count;
 mod ending;
 pub(super) mod follow;
 pub(super) mod insert;
@@ -34,7 +35,6 @@ pub(super) const BURIED: i64 = JobState::Buried as i64;
 pub(super) const FINISHED: i64 = JobState::Finished as i64;
 pub(super) const ABORTED: i64 = JobState::Aborted as i64;
 pub(super) const EXPIRED: i64 = JobState::Expired as i64;
-pub(super) const CREATED: i64 = JobState::Created as i64;
 
 // The `kind` column.
 pub(super) const CALL: i64 = JobKind::Call as i64;

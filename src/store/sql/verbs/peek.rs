@@ -152,16 +152,4 @@ impl Database {
         script.push(format!("SELECT tube FROM {}", self.live_pauses()));
         self.read(&self.reads.run(&script).await?, |row| row.text(0))
     }
-
-    /// How many unfinished jobs were put by hand, or are calls that a tube has reserved.
-    pub async fn count_put(&self) -> Result<u64, Error> {
-        let mut script = self.script();
-        let timed = [WAITING, RUNNING, BURIED].map(|state| self.timed(PUT, state));
-        let sets = timed
-            .into_iter()
-            .chain([self.ready(PUT), self.timed(CALL, RUNNING) + " AND lease < 0"]);
-        let counts: Vec<_> = sets.map(|jobs| format!("(SELECT COUNT(*) FROM {jobs})")).collect();
-        script.push(format!("SELECT {}", counts.join(" + ")));
-        Ok(self.first_row(&script, |row| row.int(0)).await?.unwrap_or_default().cast_unsigned())
-    }
 }
