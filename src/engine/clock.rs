@@ -12,6 +12,9 @@ use tokio::runtime::{Handle, RuntimeFlavor};
 
 use crate::contain::lock;
 
+/// tokio's timers reach about two years, so a long wait is slept in pieces.
+pub(crate) const LONGEST_SLEEP: Duration = Duration::from_secs(24 * 60 * 60);
+
 #[derive(Debug)]
 pub(crate) struct Clock {
     epoch: Instant,

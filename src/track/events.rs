@@ -22,12 +22,12 @@ use tokio::sync::watch;
 use super::{JobHandle, on_tracker};
 use crate::{
     context::JobContext,
+    engine::clock::LONGEST_SLEEP,
     error::{Error, ErrorKind},
     job::{Cancellation, JobKind, JobState, Message, MessageId, StatusUpdate, track::MESSAGE_PAGE},
 };
 
 const RETRY_PAUSE: Duration = Duration::from_millis(500);
-const LONGEST_SLEEP: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// Something that happened to a job.
 #[derive(Clone, Debug, PartialEq)]
@@ -164,17 +164,12 @@ impl Reader {
 
     async fn next(&mut self) -> Option<Result<Event, Error>> {
         while self.unread.is_empty() {
-            let waited = match self.then {
-                Then::Look => Ok(()),
-                Then::Wait(limit) => self.wait(limit).await,
+            let looked = match self.then {
+                Then::Look => self.look().await,
+                Then::Wait(limit) => self.wait(limit).await.map(|()| Then::Look),
                 Then::End => return None,
             };
-            match async {
-                waited?;
-                self.look().await
-            }
-            .await
-            {
+            match looked {
                 Ok(then) => self.then = then,
                 Err(error)
                     if matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::Conflict) =>

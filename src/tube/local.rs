@@ -11,6 +11,7 @@ use super::{
     selection::{Change, Selection},
 };
 use crate::{
+    engine::clock::LONGEST_SLEEP,
     error::{Error, ErrorKind},
     job::{
         FunctionJob, JobId, JobState, JobStats, Put, TubeJob, TubeStats,
@@ -22,9 +23,6 @@ use crate::{
 };
 
 const MAX_BODY_BYTES: usize = 1 << 20;
-
-/// tokio's timers reach about two years, so a long wait is slept in pieces.
-const LONGEST_SLEEP: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// Calls the method of this name on the store that keeps the queue's jobs.
 macro_rules! on_store {

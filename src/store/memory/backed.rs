@@ -63,8 +63,7 @@ impl Memory {
             return;
         }
         let mut schedule = self.lock();
-        let mut entries = schedule.ready.take();
-        schedule.slots.held_back().for_each(|line| entries.append(&mut line.take()));
+        let mut entries = schedule.take_lines();
         let withdrawn = entries.extract_if(.., |entry| entry.job.lease().is_some_and(&among));
         let withdrawn = withdrawn.collect();
         schedule.ready.append(&mut entries);

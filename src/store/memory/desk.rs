@@ -189,8 +189,7 @@ impl<'a> Desk<'a> {
         drop(self);
         job.body = contents.read().inspect_err(|_| {
             // Left ready, it would stop every find.
-            let reach = Reach::Functions(Arc::new([job.function.as_str().into()].into()));
-            let _ = store.desk().apply(id, Some(token), Verb::Bury { priority }, &reach);
+            let _ = store.desk().apply(id, Some(token), Verb::Bury { priority }, &Reach::Plain);
         })?;
         Ok(Some(Taken { job, token, ttr }))
     }

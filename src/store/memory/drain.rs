@@ -272,8 +272,7 @@ impl Locked<'_> {
 
     /// Every call that is due and not started, with a rank that says so as a due time.
     fn take_ready(&mut self) -> Vec<Entry> {
-        let mut entries = self.ready.take();
-        self.slots.held_back().for_each(|line| entries.append(&mut line.take()));
+        let mut entries = self.take_lines();
         entries.iter_mut().for_each(|entry| entry.rank = 0);
         entries
     }

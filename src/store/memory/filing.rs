@@ -22,9 +22,7 @@ impl Locked<'_> {
     /// [`file_calls`](Self::file_calls), with no regard to what has come due.
     pub(super) fn file_unstarted(&mut self) {
         self.collect();
-        let mut ready = self.ready.take();
-        self.slots.held_back().for_each(|line| ready.append(&mut line.take()));
-        for entry in ready {
+        for entry in self.take_lines() {
             // These need no slot, and are about to start.
             if entry.rank == ONE_OFF_RANK {
                 self.ready.push(entry);

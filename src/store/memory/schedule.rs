@@ -19,7 +19,7 @@ use super::{
     catalog::Catalog,
     ended::Archive,
     inbox::{Batch, Terms},
-    ordered::{ONE_OFF_RANK, Ordered, rank_of},
+    ordered::{Entry, ONE_OFF_RANK, Ordered, rank_of},
     paused::Paused,
     slots::{Slots, Vacated},
     tracks::Tracks,
@@ -122,6 +122,13 @@ impl Schedule {
         let others = [&self.catalog.call_timers, &self.tracks.call_expiries];
         let others = others.into_iter().filter_map(|timers| Some(timers.first()?.0));
         others.chain(self.waiting.first_due()).min()
+    }
+
+    /// Takes the ready calls out of line, also those that their function's limit holds back.
+    pub fn take_lines(&mut self) -> Vec<Entry> {
+        let mut entries = self.ready.take();
+        self.slots.held_back().for_each(|line| entries.append(&mut line.take()));
+        entries
     }
 
     /// Of those that are not filed.

@@ -3,9 +3,9 @@
 use std::{sync::Weak, time::Duration};
 
 use super::Memory;
+use crate::engine::clock::LONGEST_SLEEP;
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
-const LONGEST_PAUSE: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// Not on a runtime whose time can be paused, which its sleep would make jump by an hour.
 pub(super) fn spawn(store: &Memory) {
@@ -16,7 +16,7 @@ pub(super) fn spawn(store: &Memory) {
 
 async fn run(store: Weak<Memory>) {
     while let Some(pause) = store.upgrade().and_then(|store| sweep(&store)) {
-        tokio::time::sleep(pause.clamp(SHORTEST_PAUSE, LONGEST_PAUSE)).await;
+        tokio::time::sleep(pause.clamp(SHORTEST_PAUSE, LONGEST_SLEEP)).await;
     }
 }
 

@@ -3,9 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use super::Memory;
-
-/// tokio's timers reach about two years, so a long wait is slept in pieces.
-const LONGEST_SLEEP: Duration = Duration::from_secs(24 * 60 * 60);
+use crate::engine::clock::LONGEST_SLEEP;
 
 pub(super) fn spawn(store: &Memory) {
     store.spawn(run);

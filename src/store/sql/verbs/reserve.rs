@@ -3,11 +3,11 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use super::{
-    CALL, PUT, READY, RUNNING, WAITING,
+    CALL, PUT, RUNNING, WAITING,
     by_hand::{Moved, columns_for},
     claim::{LINES_A_STATEMENT, Line, Place, union},
     duration,
-    upkeep::{BATCH, lost},
+    upkeep::BATCH,
 };
 use crate::{
     error::Error,
@@ -132,12 +132,7 @@ impl Database {
             Some(tube) => format!("{} AND state = {}", self.plain_in(&mut script, tube), timed.1),
             None => self.timed_for_tubes(timed),
         };
-        let picker = self.pick(&format!("{jobs} AND due_at <= {now} ORDER BY due_at"));
-        let change = format!(
-            "SET state = {READY}{}",
-            if timed.1 == RUNNING { lost() } else { String::new() }
-        );
-        script.change_picked(&self.jobs, picker, |_, jobs| format!("UPDATE {jobs} {change}"), None);
+        self.make_ready_in(&mut script, &jobs, timed.1, now);
         Ok(self.tubes.run(&script).await?.changed())
     }
 

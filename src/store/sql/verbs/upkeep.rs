@@ -15,11 +15,6 @@ use crate::{
 /// The most rows that one step changes.
 pub(in crate::store::sql) const BATCH: usize = 2048;
 
-/// What a lease that has run out changes, besides the state.
-pub(super) fn lost() -> String {
-    format!(", lease = NULL, lost_leases = lost_leases + 1, {DOOM_IF_CANCELLED}")
-}
-
 /// Why a leased job should not go on.
 #[derive(Clone, Debug)]
 pub(in crate::store::sql) enum Trouble {
@@ -31,27 +26,36 @@ pub(in crate::store::sql) enum Trouble {
 impl Database {
     /// Makes ready the waiting jobs that are due.
     pub async fn stage(&self) -> Result<usize, Error> {
-        Ok(self.make_ready(WAITING, None, "").await?.unwrap_or_default())
+        Ok(self.make_ready(WAITING, None).await?.unwrap_or_default())
     }
 
     /// Makes ready the running jobs whose leases ran out by `time`. `None` if it could not write.
     pub async fn recover(&self, time: i64) -> Result<Option<usize>, Error> {
-        self.make_ready(RUNNING, Some(time), &lost()).await
+        self.make_ready(RUNNING, Some(time)).await
     }
 
-    async fn make_ready(
-        &self,
-        state: i64,
-        due_by: Option<i64>,
-        more: &str,
-    ) -> Result<Option<usize>, Error> {
+    async fn make_ready(&self, state: i64, due_by: Option<i64>) -> Result<Option<usize>, Error> {
         let mut script = self.script();
         let time = due_by.map_or_else(|| self.dialect.now().to_owned(), |time| script.number(time));
-        let picker =
-            self.pick(&format!("{} AND due_at <= {time} ORDER BY due_at", self.timed(CALL, state)));
-        let change = format!("SET state = {READY}{more}");
-        script.change_picked(&self.jobs, picker, |_, jobs| format!("UPDATE {jobs} {change}"), None);
+        self.make_ready_in(&mut script, &self.timed(CALL, state), state, &time);
         Ok(self.claims.run_if_free(&script).await?.map(|answer| answer.changed()))
+    }
+
+    /// Makes ready a batch of `jobs`, which are in `state`, whose delays or leases end by `time`.
+    pub(super) fn make_ready_in(
+        &self,
+        script: &mut Script<'_>,
+        jobs: &str,
+        state: i64,
+        time: &str,
+    ) {
+        let picker = self.pick(&format!("{jobs} AND due_at <= {time} ORDER BY due_at"));
+        let mut change = format!("SET state = {READY}");
+        if state == RUNNING {
+            change +=
+                &format!(", lease = NULL, lost_leases = lost_leases + 1, {DOOM_IF_CANCELLED}");
+        }
+        script.change_picked(&self.jobs, picker, |_, jobs| format!("UPDATE {jobs} {change}"), None);
     }
 
     /// Gives a line's jobs the options that their producer left open: the function's tube and priority.

@@ -85,6 +85,11 @@ struct State {
 }
 
 impl State {
+    fn leases_on(&self, job: i64) -> impl Iterator<Item = &Held> {
+        let leases = Lease { job, token: i64::MIN }..=Lease { job, token: i64::MAX };
+        self.held.range(leases).map(|(_, held)| held)
+    }
+
     fn is_settled(&self) -> bool {
         self.held.is_empty() && self.permits == 0
     }
@@ -192,14 +197,12 @@ impl Worker {
     }
 
     pub fn holds(&self, job: i64) -> bool {
-        let leases = Lease { job, token: i64::MIN }..=Lease { job, token: i64::MAX };
-        self.state().held.range(leases).next().is_some()
+        self.state().leases_on(job).next().is_some()
     }
 
     /// Whether the job's outcome is sure to pass through here.
     pub fn will_report(&self, job: i64) -> bool {
-        let leases = Lease { job, token: i64::MIN }..=Lease { job, token: i64::MAX };
-        self.state().held.range(leases).any(|(_, held)| !held.may_be_gone)
+        self.state().leases_on(job).any(|held| !held.may_be_gone)
     }
 
     pub fn note_may_be_gone(&self, lease: Lease) {
