@@ -127,15 +127,10 @@ impl Memory {
         then: impl FnOnce(&mut Locked<'_>) -> T,
     ) -> T {
         let receipt = entry.job.is_followed().then(|| entry.job.receipt());
-        let mut has_woken = false;
-        // A one-off future cannot run again, so there is nothing to keep.
-        let kept = Some(entry).filter(|entry| {
-            let is_kept = !entry.job.spec().is_one_off();
-            if !is_kept {
-                has_woken = entry.job.resolve(Outcome::Buried(error.clone()));
-            }
-            is_kept
-        });
+        // A one-off future cannot run again, so there is nothing to keep. Dropped before its ticket
+        // is told, it would tell that itself.
+        let (kept, _unkept) =
+            if entry.job.spec().is_one_off() { (None, Some(entry)) } else { (Some(entry), None) };
         let place = |schedule: &mut Locked<'_>, vacated| match kept {
             None => schedule.pending -= 1,
             Some(entry) => {
@@ -146,10 +141,7 @@ impl Memory {
                 schedule.evict_buried();
             }
         };
-        let tell = |()| {
-            receipt.as_ref().is_some_and(|receipt| receipt.resolve(Outcome::Buried(error)))
-                || has_woken
-        };
+        let tell = |()| receipt.as_ref().is_some_and(|own| own.resolve(Outcome::Buried(error)));
         self.end_and_tell(key, place, tell, then)
     }
 
