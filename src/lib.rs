@@ -10,6 +10,7 @@
 //!   `mysql`.
 //! - [`JobHandle`] follows a job: its state, status, messages, cancellation and result.
 //! - [`Tube`] puts and takes jobs by hand, as with beanstalkd.
+//! - [`Func::unique`], [`Func::limit`], [`Schedule`] and [`Line`] control when work starts.
 //! - [`testing`] gives each test a queue of its own.
 //!
 //! The library installs no signal handler and no tracing subscriber.
@@ -24,8 +25,10 @@ mod error;
 mod func;
 mod job;
 mod json;
+mod line;
 mod queue;
 mod registry;
+mod schedule;
 mod store;
 pub mod testing;
 mod track;
@@ -66,7 +69,14 @@ mod tube;
 /// | `retries = 3` | 10 | Attempts after the first |
 /// | `backoff = "1s"` | `"5s"` | The first wait to retry. It doubles up to an hour, plus up to 20% |
 /// | `timeout = "30s"` | none | For one attempt |
-/// | `concurrency = 4` | none | How many of its calls a queue runs at once |
+/// | `concurrency = 4` | none | How many of its calls run at once in one process |
+/// | `max_running = 4` | none | How many of its calls run at once, for all workers together |
+/// | `rate = "10/s"` | none | How many attempts start in any such period, for all workers together |
+/// | `every = "5m"` | none | Calls it at this interval; see [`Schedule`] |
+/// | `cron = "30 2 * * *"` | none | Calls it at these times, with the feature `cron` |
+/// | `zone = "Europe/Paris"` | `"UTC"` | The time zone of `cron` |
+/// | `missed = "skip"` | `"run_once"` | What becomes of [`Missed`] runs |
+/// | `overlap = true` | `false` | Whether a scheduled run may overlap the one before |
 pub use afterward_macros::func;
 #[doc(no_inline)]
 pub use bytes::Bytes;
@@ -85,10 +95,12 @@ pub use crate::{
     func::{ByName, Func, Signature},
     job::{
         BuriedCall, Cancellation, Counts, Cursor, FunctionJob, Health, JobId, JobInfo, JobKind,
-        JobResult, JobState, JobStats, Message, MessageId, Metadata, Outage, Progress, Put, Status,
-        StatusUpdate, TubeJob, TubeStats, life::CancelCause,
+        JobResult, JobState, JobStats, Keys, Message, MessageId, Metadata, Outage, Progress, Put,
+        Quota, ScheduleInfo, Status, StatusUpdate, TubeJob, TubeStats, life::CancelCause,
     },
+    line::{Entries, Item, Line},
     queue::{Builder, CancelledCall, Drained, Limit, Queue, RunningCall, Ticket},
+    schedule::{Missed, Schedule},
     track::{Event, Events, JobHandle, Jobs, OutsideJob, Page},
     tube::{Peer, Tube},
 };
@@ -121,7 +133,9 @@ pub mod __private {
         job::names::{function_name, tube_name},
         registry::{
             Registered,
-            definition::{Definition, Returns, Spec, Work, job_of, run_async, run_blocking},
+            definition::{
+                Declared, Definition, Returns, Spec, Work, job_of, run_async, run_blocking,
+            },
         },
     };
 }

@@ -125,6 +125,8 @@ fn spec(ident: &Ident, options: &Options) -> TokenStream {
         ("backoff", options.backoff.map(duration)),
         ("timeout", options.timeout.map(duration).map(some)),
         ("concurrency", options.concurrency.map(ToTokens::into_token_stream).map(some)),
+        ("quota", quota(options).map(some)),
+        ("schedule", options.has_schedule().then(|| some(schedule(options)))),
     ];
     let settings = settings.into_iter().filter_map(|(key, value)| {
         let key = format_ident!("{key}");
@@ -137,6 +139,29 @@ fn spec(ident: &Ident, options: &Options) -> TokenStream {
             aliases: &[#(#aliases),*],
             #(#settings)*
             ..::afterward::__private::Spec::new::<__AfterwardArguments>(#name, #place)
+        }
+    }
+}
+
+fn quota(options: &Options) -> Option<TokenStream> {
+    let running = options.max_running.map(|calls| quote!(.max_running(#calls)));
+    let rate = options.rate.map(|(starts, period)| {
+        let period = duration(period);
+        quote!(.rate(#starts, #period))
+    });
+    (running.is_some() || rate.is_some()).then(|| quote!(::afterward::Quota::new() #running #rate))
+}
+
+fn schedule(options: &Options) -> TokenStream {
+    let text = |text: &Option<LitStr>| text.as_ref().map(ToTokens::to_token_stream);
+    let [every, cron, zone] =
+        [options.every.map(duration), text(&options.cron), text(&options.zone)]
+            .map(|value| value.map_or_else(|| quote!(::core::option::Option::None), some));
+    let skips_missed = options.skips_missed.unwrap_or_default();
+    let overlap = options.overlap.as_ref().is_some_and(|overlap| overlap.value);
+    quote! {
+        ::afterward::__private::Declared {
+            every: #every, cron: #cron, zone: #zone, skips_missed: #skips_missed, overlap: #overlap,
         }
     }
 }

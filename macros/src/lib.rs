@@ -25,7 +25,15 @@ pub fn func(options: TokenStream, item: TokenStream) -> TokenStream {
     signature::strip_serde_attributes(&mut function);
     // The function is kept on an error too, so that its callers add no errors of their own.
     let added = signature
-        .and_then(|signature| Ok(expand::expand(&function, &signature, &Options::parse(options)?)))
+        .and_then(|signature| {
+            let options = Options::parse(options)?;
+            if let Some(first) = signature.parameters.first().filter(|_| options.has_schedule()) {
+                let message = "a schedule in the attribute has no arguments to give; remove the \
+                               parameters, or use `Builder::schedule`";
+                return Err(syn::Error::new(first.name.span(), message));
+            }
+            Ok(expand::expand(&function, &signature, &options))
+        })
         .unwrap_or_else(syn::Error::into_compile_error);
     quote!(#function #added).into()
 }

@@ -1,5 +1,6 @@
 //! The ways to hand work over: typed calls, calls by name, and one-off futures.
 
+mod keyed;
 mod named;
 mod spawn;
 mod typed;
@@ -42,8 +43,8 @@ impl<S: Signature> Func<S> {
         self.with(|request| request.when = When::after(delay))
     }
 
-    /// Calls wait until `time`. A past time is an ordinary call. The date types of chrono, jiff and
-    /// time all convert.
+    /// Calls wait until `time`. A past time is an ordinary call. The date types of chrono and time
+    /// convert by themselves, and those of jiff with `SystemTime::try_from`.
     pub fn at(&self, time: impl Into<SystemTime>) -> Self {
         self.with(|request| request.when = When::At(time.into()))
     }

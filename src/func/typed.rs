@@ -35,6 +35,12 @@ impl<A> Clone for Linked<A> {
     }
 }
 
+impl<A, S: Signature<Target = Linked<A>>> Func<S> {
+    pub(crate) fn parts(&self) -> (&'static Spec, Request, fn(A) -> Job) {
+        (self.target.spec, self.request.clone(), self.target.job_of)
+    }
+}
+
 impl<A, T, S> Func<S>
 where
     S: Signature<Arguments = A, Output = T, Target = Linked<A>>,

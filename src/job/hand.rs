@@ -37,6 +37,13 @@ pub(crate) enum Reach {
     PutOr(Names),
 }
 
+#[cfg(feature = "sql")]
+impl Reach {
+    pub fn has_calls(&self) -> bool {
+        matches!(self, Self::Functions(names) | Self::PutOr(names) if !names.is_empty())
+    }
+}
+
 /// A job that has just been reserved.
 pub(crate) struct Taken {
     /// A plain job has [`PLAIN`] for its function.

@@ -5,7 +5,7 @@ use std::{fmt, time::SystemTime};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::{JobId, JobState, Metadata, StatusUpdate, message::Note};
+use super::{JobId, JobState, Keys, Metadata, StatusUpdate, message::Note};
 use crate::error::{Error, ErrorKind};
 
 /// How a job came to be.
@@ -41,9 +41,11 @@ pub struct JobInfo {
     pub priority: u32,
     /// What came with the call.
     pub metadata: Metadata,
+    /// The keys of a call that has not ended.
+    pub keys: Keys,
     /// When it was made.
     pub created_at: SystemTime,
-    /// When it will be ready, while it is waiting.
+    /// When its delay ends, while it is waiting for that.
     pub due_at: Option<SystemTime>,
     /// When the attempt began that is running, or that it ended in.
     pub started_at: Option<SystemTime>,
@@ -76,6 +78,7 @@ impl JobInfo {
             tube: String::new(),
             priority: super::DEFAULT_PRIORITY,
             metadata: Metadata::new(),
+            keys: Keys::default(),
             created_at: SystemTime::UNIX_EPOCH,
             due_at: None,
             started_at: None,

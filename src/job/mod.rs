@@ -5,6 +5,7 @@ pub(crate) mod hand;
 mod health;
 mod id;
 mod info;
+pub(crate) mod keys;
 pub(crate) mod life;
 pub(crate) mod message;
 mod metadata;
@@ -12,8 +13,10 @@ pub(crate) mod names;
 mod options;
 mod owner;
 mod put;
+pub(crate) mod quota;
 mod state;
 mod stats;
+pub(crate) mod timetable;
 pub(crate) mod track;
 
 pub use self::{
@@ -21,11 +24,14 @@ pub use self::{
     health::{Health, Outage},
     id::JobId,
     info::{Cancellation, JobInfo, JobKind, JobResult},
+    keys::Keys,
     message::{Message, MessageId, Progress, Status, StatusUpdate},
     metadata::Metadata,
     put::{FunctionJob, Put, TubeJob},
+    quota::Quota,
     state::JobState,
     stats::{JobStats, TubeStats},
+    timetable::ScheduleInfo,
 };
 pub(crate) use self::{
     filter::Filter,
@@ -44,7 +50,7 @@ pub const DEFAULT_PRIORITY: u32 = 1024;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Counts {
-    /// Not due yet: delayed, or waiting to retry.
+    /// Delayed, waiting to retry, or held back by a key.
     pub waiting: u64,
     /// Due, but not started.
     pub ready: u64,

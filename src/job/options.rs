@@ -4,7 +4,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use super::{Metadata, Owner, names};
+use super::{Keys, Metadata, Owner, names};
 use crate::error::Error;
 
 /// What one call sets for itself. What it leaves unset comes from its function.
@@ -15,6 +15,7 @@ pub(crate) struct Chosen {
     pub metadata: Metadata,
     pub owner: Option<Owner>,
     pub expiry: Option<Expiry>,
+    pub keys: Option<Arc<Keys>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,21 +41,27 @@ impl Options {
         Arc::make_mut(self.0.get_or_insert_default())
     }
 
+    pub fn is_serial(&self) -> bool {
+        self.keys.as_ref().is_some_and(|keys| keys.serial.is_some())
+    }
+
     pub fn check(&self) -> Result<(), Error> {
         self.tube.as_deref().map_or(Ok(()), names::check_tube)?;
         self.owner.map_or(Ok(()), Owner::check)?;
+        self.keys.as_deref().map_or(Ok(()), Keys::check)?;
         self.metadata.check_size()
     }
 }
 
 impl From<Chosen> for Options {
     fn from(chosen: Chosen) -> Self {
-        let Chosen { priority, tube, metadata, owner, expiry } = &chosen;
+        let Chosen { priority, tube, metadata, owner, expiry, keys } = &chosen;
         let is_empty = priority.is_none()
             && tube.is_none()
             && metadata.is_empty()
             && owner.is_none()
-            && expiry.is_none();
+            && expiry.is_none()
+            && keys.is_none();
         Self((!is_empty).then(|| Arc::new(chosen)))
     }
 }
@@ -70,6 +77,7 @@ impl Deref for Options {
             metadata: Metadata::new(),
             owner: None,
             expiry: None,
+            keys: None,
         };
         self.0.as_deref().unwrap_or(&NOTHING)
     }

@@ -9,7 +9,7 @@ use crate::error::{Error, ErrorKind};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum JobState {
-    /// Not due yet: delayed, or waiting to retry.
+    /// Delayed, waiting to retry, or held back by one of its keys.
     Waiting = 0,
     /// Due, but not started.
     Ready = 1,

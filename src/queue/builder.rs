@@ -12,7 +12,8 @@ use crate::{
     },
     error::{BoxError, Error, ErrorKind},
     job::Metadata,
-    registry,
+    registry::{self, Spec},
+    schedule::{Planned, Tickers},
     store::{
         StoreSettings,
         memory::{Limits, Memory},
@@ -26,6 +27,7 @@ pub struct Builder {
     pub(crate) settings: Settings,
     pub(super) store: StoreSettings,
     runtime: Option<Handle>,
+    pub(crate) schedules: Vec<Planned>,
 }
 
 impl Default for Builder {
@@ -35,6 +37,7 @@ impl Default for Builder {
             settings: Settings::default(),
             store: StoreSettings::default(),
             runtime: None,
+            schedules: Vec::new(),
         }
     }
 }
@@ -119,15 +122,22 @@ impl Builder {
     ///
     /// # Errors
     /// `DuplicateName` if two linked functions share a name. `Config` if an option is out of range,
-    /// or there is no tokio runtime with timers.
-    pub fn build(self) -> Result<Queue, Error> {
+    /// a schedule cannot work, or there is no tokio runtime with timers.
+    pub fn build(mut self) -> Result<Queue, Error> {
         if self.store.only_functions.is_some() || self.store.only_tubes.is_some() {
             return Err(refuse(
                 "`only_functions` and `only_tubes` need a database; in memory no other worker could \
                  take the remaining calls",
             ));
         }
-        Ok(Queue::new(&self.into_memory()?))
+        let (tickers, memory) = (self.tickers()?, self.into_memory()?);
+        tickers.start_in_memory(&memory);
+        Ok(Queue::new(&memory))
+    }
+
+    pub(super) fn tickers(&mut self) -> Result<Tickers, Error> {
+        let runs = |spec: &Spec| self.limits.concurrency > 0 && self.store.serves(spec);
+        Tickers::new(std::mem::take(&mut self.schedules), runs)
     }
 
     /// Every queue has a memory store, for its runners and its spawned futures.

@@ -1,6 +1,6 @@
 //! Calls that a drain handed back, and putting them on a queue again.
 
-use std::{any::Any, fmt, time::SystemTime};
+use std::{any::Any, fmt, sync::Arc, time::SystemTime};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, ser};
 use serde_json::value::RawValue;
@@ -13,7 +13,7 @@ use crate::store::sql::{Due, NewJob};
 use crate::{
     engine::clock::nanos,
     error::{Error, ErrorKind},
-    job::{Chosen, Expiry, JobId, Metadata, Options, Owner, life::History},
+    job::{Chosen, Expiry, JobId, Keys, Metadata, Options, Owner, keys::Caller, life::History},
     registry::{self, Job},
     store::memory::Memory,
 };
@@ -53,6 +53,8 @@ struct Saved {
     owner: Option<Owner>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     expires: Option<SystemTime>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    keys: Option<Keys>,
 }
 
 impl CancelledCall {
@@ -95,6 +97,14 @@ impl CancelledCall {
         match &self.body {
             Body::Live(job) => &job.options().metadata,
             Body::Saved(saved) => &saved.metadata,
+        }
+    }
+
+    /// Its keys, if it has any.
+    pub fn keys(&self) -> Option<&Keys> {
+        match &self.body {
+            Body::Live(job) => job.options().keys.as_deref(),
+            Body::Saved(saved) => saved.keys.as_ref(),
         }
     }
 
@@ -159,6 +169,7 @@ impl CancelledCall {
         Ok(Saved {
             owner,
             expires,
+            keys: self.keys().cloned(),
             id: self.id,
             function: self.function().to_owned(),
             arguments,
@@ -186,8 +197,13 @@ impl CancelledCall {
         {
             return Err(refused(error, Body::Live(job)));
         }
-        let accepted = memory.accept(job, nanos(memory.clock.reading().until(due)));
-        accepted.map(drop).map_err(|(error, job)| refused(error, Body::Live(job)))
+        let delay = nanos(memory.clock.reading().until(due));
+        let accepted = match job.options().keys.clone() {
+            Some(keys) => (memory.accept_keyed(vec![job], &keys, delay, Caller::RESTORE).map(drop))
+                .map_err(|(error, mut jobs)| (error, jobs.remove(0))),
+            None => memory.accept(job, delay).map(drop),
+        };
+        accepted.map_err(|(error, job)| refused(error, Body::Live(job)))
     }
 }
 
@@ -196,7 +212,11 @@ impl CancelledCall {
     fn encode(&self) -> Result<NewJob, Error> {
         // The due time is by this host's clock, which may not be the database's.
         let due = Due::After(self.due.duration_since(SystemTime::now()).unwrap_or_default());
-        let encode = |job: &Job| NewJob::of(job, job.options(), due);
+        let encode = |job: &Job| {
+            let mut new = NewJob::of(job, job.options(), due)?;
+            new.caller = Caller::RESTORE;
+            Ok(new)
+        };
         match &self.body {
             Body::Live(job) => encode(job),
             Body::Saved(saved) => encode(&saved.decode()?),
@@ -239,6 +259,7 @@ impl Saved {
             metadata: self.metadata.clone(),
             owner: self.owner,
             expiry: self.expires.map(Expiry::At),
+            keys: self.keys.clone().map(Arc::new),
         });
         options.check()?;
         let job = registry::find(&self.function)?.decode_arguments(self.arguments.get())?;
@@ -249,6 +270,9 @@ impl Saved {
 impl Queue {
     /// Puts cut calls on this queue, each with its due time, options and attempt. They may come
     /// from any queue, or from a file.
+    ///
+    /// Their keys apply as for new calls, in the order given. But a debounced one never replaces
+    /// the arguments of a call that was made since.
     ///
     /// # Errors
     /// It places every call that it can. The error is that of the first one refused, and

@@ -120,9 +120,15 @@ impl Builder {
     async fn open(mut self, source: std::sync::Arc<dyn Source>) -> Result<Queue, Error> {
         self.settings.encodes = true;
         let settings = self.store.clone();
-        let memory = self.into_memory()?;
+        let (tickers, memory) = (self.tickers()?, self.into_memory()?);
         // Connections belong to the runtime that opens them.
-        let opening = memory.runtime().spawn(Sql::open(source, settings, memory.clone()));
+        let opening = memory.runtime().spawn({
+            let memory = memory.clone();
+            async move {
+                let handle = Sql::open(source, settings, memory.clone()).await?;
+                tickers.start_stored(&memory, &handle.0).await.map(|()| handle)
+            }
+        });
         let gone = |_| crate::store::memory::Closed::RuntimeGone.error();
         let _handle = opening.await.map_err(gone)??;
         Ok(Queue::new(&memory))

@@ -4,6 +4,7 @@ use std::{
     collections::BTreeMap,
     fmt::Write,
     pin::pin,
+    sync::atomic::Ordering::Relaxed,
     time::{Duration, Instant},
 };
 
@@ -93,6 +94,8 @@ pub struct Drained {
     pub tube_jobs: Option<u64>,
     /// The same for unfinished [outside work](Queue::create).
     pub outside_jobs: Option<u64>,
+    /// How many entries it left in [`Line`](crate::Line)s. They end with the process.
+    pub line_entries: u64,
 }
 
 /// A call that was still running at a drain's deadline.
@@ -139,8 +142,7 @@ impl Queue {
         self.drain_or_shut_down(limit.into(), true).await
     }
 
-    /// Lets stored work start again after a drain. In memory a drain leaves only the calls that
-    /// [`Tube`](crate::Tube)s have reserved.
+    /// Lets stored work, schedules and lines start again after a drain.
     pub fn resume(&self) {
         self.memory().resume();
         #[cfg(feature = "sql")]
@@ -257,6 +259,7 @@ fn report(memory: &Memory, cut: Cut) -> Drained {
         unstarted: cut.unstarted,
         tube_jobs: Some(cut.tube_jobs),
         outside_jobs: Some(cut.outside_jobs),
+        line_entries: memory.line_entries.load(Relaxed),
     }
 }
 

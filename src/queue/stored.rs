@@ -27,6 +27,7 @@ pub(crate) struct Outgoing {
 pub(super) struct Stored {
     handle: Arc<Handle>,
     pub function: Name,
+    pub has_joined: bool,
     outcome: OnceLock<Arc<Outcome>>,
 }
 
@@ -77,9 +78,13 @@ impl Outgoing {
         let Some(function) = jobs.first().map(|job| job.function.clone()) else {
             return Ok(Vec::new());
         };
-        let ticket = |id: JobId| {
+        let ticket = |(id, has_joined)| {
             let (handle, function) = (handle.clone(), function.clone());
-            Ticket::stored(id, Stored { handle, function, outcome: OnceLock::new() }, read)
+            Ticket::stored(
+                id,
+                Stored { handle, function, has_joined, outcome: OnceLock::new() },
+                read,
+            )
         };
         Ok(match transaction {
             Some(session) => {

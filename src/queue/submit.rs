@@ -6,12 +6,15 @@ use std::time::{Duration, SystemTime};
 use super::stored::Outgoing;
 use super::{Lane, Reader, Ticket, current};
 #[cfg(feature = "sql")]
-use crate::store::sql::{Due, Name, NewJob, Sql};
+use crate::store::{
+    memory::Backing,
+    sql::{Due, Name, NewJob, Sql},
+};
 use crate::{
     context::JobContext,
     engine::{clock::nanos, hooks::Hooks, span},
     error::Error,
-    job::{Expiry, Metadata, Options},
+    job::{Expiry, JobId, Metadata, Options, keys::Caller},
     registry::Job,
     store::memory::Memory,
 };
@@ -44,6 +47,7 @@ struct Order<'a> {
     /// In nanoseconds.
     delay: u64,
     options: Options,
+    caller: Option<JobId>,
 }
 
 /// A call is accepted at once in memory, and has yet to be stored with a database.
@@ -126,11 +130,27 @@ impl Request {
         } else {
             self.options_with(inherited, hooks)?
         };
-        let delay = match self.when {
+        let delay = self.delay(memory);
+        then(&Order { memory, delay, options, caller: caller.as_ref().map(JobContext::id) })
+    }
+
+    /// Makes a call for a schedule, which has no caller.
+    pub fn submit_to(&self, memory: &Memory, job: Job) -> Result<bool, Error> {
+        let order = Order {
+            memory,
+            delay: self.delay(memory),
+            options: self.options_with(None, &memory.settings.hooks)?,
+            caller: None,
+        };
+        Ok(order.accept(job, |_, _| Ok(()))?.joined())
+    }
+
+    #[inline]
+    fn delay(&self, memory: &Memory) -> u64 {
+        match self.when {
             When::After(delay) => delay,
             When::At(time) => nanos(memory.clock.reading().until(time)),
-        };
-        then(&Order { memory, delay, options })
+        }
     }
 
     fn options_with(&self, inherited: Option<&Metadata>, hooks: &Hooks) -> Result<Options, Error> {
@@ -150,6 +170,11 @@ impl Request {
 impl Request {
     pub fn outgoing(&self, jobs: impl IntoIterator<Item = Job>) -> Result<Outgoing, Error> {
         self.with_order(|order| self.encode(order, jobs))
+    }
+
+    /// [`submit_to`](Self::submit_to), as far as the encoding.
+    pub fn encode_for(&self, memory: &Memory, job: &Job) -> Result<NewJob, Error> {
+        NewJob::of(job, &self.options_with(None, &memory.settings.hooks)?, self.due())
     }
 
     pub fn outgoing_unlinked(&self, function: Name, json: &str) -> Result<Outgoing, Error> {
@@ -183,7 +208,7 @@ impl Request {
         json: &str,
     ) -> Result<Outgoing, Error> {
         let job = NewJob::new(function, json.trim().to_owned(), &order.options, self.due());
-        Outgoing::new(order.memory, vec![job])
+        order.outgoing(vec![job])
     }
 
     fn encode(
@@ -192,7 +217,7 @@ impl Request {
         jobs: impl IntoIterator<Item = Job>,
     ) -> Result<Outgoing, Error> {
         let encode = |job| NewJob::of(&job, &order.options, self.due());
-        Outgoing::new(order.memory, jobs.into_iter().map(encode).collect::<Result<_, _>>()?)
+        order.outgoing(jobs.into_iter().map(encode).collect::<Result<_, _>>()?)
     }
 
     fn due(&self) -> Due {
@@ -205,6 +230,14 @@ impl Request {
 
 impl Order<'_> {
     #[cfg(feature = "sql")]
+    fn outgoing(&self, mut jobs: Vec<NewJob>) -> Result<Outgoing, Error> {
+        if let Some(sql) = self.memory.backing::<Sql>().filter(|_| self.options.keys.is_some()) {
+            jobs.iter_mut().for_each(|job| job.caller = self.caller(sql.origin()));
+        }
+        Outgoing::new(self.memory, jobs)
+    }
+
+    #[cfg(feature = "sql")]
     #[inline]
     fn is_stored(&self) -> bool {
         self.memory.backing::<Sql>().is_some()
@@ -212,14 +245,34 @@ impl Order<'_> {
 
     #[inline]
     fn accept<T>(&self, job: Job, read: Reader<T>) -> Result<Ticket<T>, Error> {
+        if self.options.keys.is_some() {
+            return self.accept_keyed(job, read);
+        }
         let job = self.prepare(job)?;
         let receipt = job.receipt();
         let id = self.memory.accept(job, self.delay).map_err(|(error, _)| error)?;
         Ok(Ticket::new(id, receipt, self.delay > 0, read))
     }
 
+    #[inline(never)]
+    fn accept_keyed<T>(&self, job: Job, read: Reader<T>) -> Result<Ticket<T>, Error> {
+        self.accept_all(vec![job], read).map(|mut tickets| tickets.remove(0))
+    }
+
+    /// For a store whose ids have this origin.
+    fn caller(&self, origin: u64) -> Caller {
+        let job = self.caller.filter(|id| id.origin == origin).map(|id| id.serial);
+        Caller { job, is_restore: false }
+    }
+
     fn accept_all<T>(&self, jobs: Vec<Job>, read: Reader<T>) -> Result<Vec<Ticket<T>>, Error> {
         let jobs = jobs.into_iter().map(|job| self.prepare(job)).collect::<Result<Vec<_>, _>>()?;
+        if let Some(keys) = &self.options.keys {
+            let caller = self.caller(self.memory.origin);
+            let accepted = self.memory.accept_keyed(jobs, keys, self.delay, caller);
+            let accepted = accepted.map_err(|(error, _)| error)?.into_iter();
+            return Ok(accepted.map(|job| Ticket::keyed(job, read)).collect());
+        }
         let receipts: Vec<_> = jobs.iter().map(Job::receipt).collect();
         let ids = self.memory.accept_all(jobs, self.delay)?;
         let ticket = |(id, receipt)| Ticket::new(id, receipt, self.delay > 0, read);
@@ -240,7 +293,7 @@ impl Order<'_> {
             }
             job = job.with_options(options);
         }
-        span::link_to_caller(&job, self.delay == 0);
+        span::link_to_caller(&job, self.delay == 0 && self.options.keys.is_none());
         Ok(job)
     }
 }

@@ -9,7 +9,7 @@ use crate::{
     error::{Directive, Error, ErrorKind},
     job::JobId,
     registry::{Outcome, Output, Receipt},
-    store::memory::Memory,
+    store::memory::{Accepted, Memory},
 };
 
 /// Gives the output of the function with this name its type back.
@@ -27,6 +27,7 @@ enum Source {
     Memory {
         receipt: Receipt,
         began_waiting: bool,
+        has_joined: bool,
     },
     #[cfg(feature = "sql")]
     Database(std::sync::Arc<Stored>),
@@ -35,7 +36,12 @@ enum Source {
 impl<T> Ticket<T> {
     #[inline]
     pub(super) fn new(id: JobId, receipt: Receipt, began_waiting: bool, read: Reader<T>) -> Self {
-        Self { id, source: Source::Memory { receipt, began_waiting }, read }
+        Self { id, source: Source::Memory { receipt, began_waiting, has_joined: false }, read }
+    }
+
+    /// The store knows whether a call with keys is waiting.
+    pub(super) fn keyed(Accepted { id, receipt, has_joined }: Accepted, read: Reader<T>) -> Self {
+        Self { id, source: Source::Memory { receipt, began_waiting: false, has_joined }, read }
     }
 
     #[cfg(feature = "sql")]
@@ -46,6 +52,17 @@ impl<T> Ticket<T> {
     /// The job's id.
     pub fn id(&self) -> JobId {
         self.id
+    }
+
+    /// Whether the call made no job of its own, but joined one with the same
+    /// [`unique`](crate::Func::unique) or [`debounce`](crate::Func::debounce) key. The ticket is
+    /// then for that job.
+    pub fn joined(&self) -> bool {
+        match &self.source {
+            Source::Memory { has_joined, .. } => *has_joined,
+            #[cfg(feature = "sql")]
+            Source::Database(stored) => stored.has_joined,
+        }
     }
 
     /// Waits for the function's value, through any retries and outages, and whichever process
@@ -96,9 +113,10 @@ impl<T> Ticket<T> {
     /// Resolves when the job is `memory`'s and a drain will not run it, with any outcome that it has.
     async fn passed_over_by_drain(&self, memory: &Memory) -> Option<&Outcome> {
         match &self.source {
-            Source::Memory { receipt, began_waiting } if memory.origin == self.id.origin => {
+            Source::Memory { receipt, began_waiting, .. } if memory.origin == self.id.origin => {
                 let never_starts = memory.concurrency == 0 && !receipt.spec().is_one_off();
-                held_by_drain(&memory.gate, receipt, *began_waiting, never_starts).await;
+                let waits = held_by_drain(&memory.gate, receipt, *began_waiting, never_starts);
+                select(pin!(waits), pin!(memory.stalled_in_drain(self.id.serial))).await;
                 None
             }
             #[cfg(feature = "sql")]

@@ -10,7 +10,7 @@ use crate::{
     contain,
     context::{JobContext, Scope},
     error::{BoxError, Directive, Error, ErrorKind},
-    job::{DEFAULT_PRIORITY, names::DEFAULT_TUBE},
+    job::{DEFAULT_PRIORITY, Quota, names::DEFAULT_TUBE},
     json::{self, Part},
 };
 
@@ -87,10 +87,23 @@ pub struct Spec {
     pub backoff: Duration,
     pub timeout: Option<Duration>,
     pub concurrency: Option<u32>,
+    pub quota: Option<Quota>,
+    pub schedule: Option<Declared>,
     /// File and line.
     pub place: &'static str,
     /// `None` for one-off futures, which have no JSON form.
     pub codec: Option<Codec>,
+}
+
+/// The attribute's options for a schedule. It has `every` or `cron`.
+#[derive(Debug)]
+#[allow(missing_docs)]
+pub struct Declared {
+    pub every: Option<Duration>,
+    pub cron: Option<&'static str>,
+    pub zone: Option<&'static str>,
+    pub skips_missed: bool,
+    pub overlap: bool,
 }
 
 /// Moves one function's arguments and result to and from JSON.
@@ -132,6 +145,8 @@ impl Spec {
             backoff: Duration::from_secs(5),
             timeout: None,
             concurrency: None,
+            quota: None,
+            schedule: None,
             place,
             codec: None,
         }

@@ -1,7 +1,7 @@
 //! What a job runs: a function's arguments, or a one-off future.
 //!
 //! Each sits behind a lock of its own, so that the job can let go of it while a ticket lives on.
-//! `Clone` and `Serialize` run under that lock, which no other job or caller ever waits for.
+//! `Clone` and `Serialize` run under that lock, which only a call that joins the job waits for.
 
 use std::{any::Any, mem, sync::Mutex};
 
@@ -16,7 +16,7 @@ use crate::{
     json::Part,
 };
 
-pub(super) trait Payload: Send + Sync {
+pub(super) trait Payload: Any + Send + Sync {
     fn spec(&self) -> &'static Spec;
 
     /// The work of one attempt. `None` once discarded.
@@ -34,6 +34,9 @@ pub(super) trait Payload: Send + Sync {
     fn arguments(&self) -> Option<Box<dyn Any>> {
         None
     }
+
+    /// Trades arguments with a new call of the same function.
+    fn swap(&self, _new: &dyn Payload) {}
 
     /// Moves the arguments to a new job.
     fn detach(&self) -> Option<Job> {
@@ -91,6 +94,12 @@ impl<D: Definition> Payload for Held<D> {
     fn arguments(&self) -> Option<Box<dyn Any>> {
         let arguments = lock(&self.0).clone()?;
         Some(Box::new(arguments.unpack()))
+    }
+
+    fn swap(&self, new: &dyn Payload) {
+        if let Some(new) = (new as &dyn Any).downcast_ref::<Self>() {
+            mem::swap(&mut *lock(&self.0), &mut *lock(&new.0));
+        }
     }
 
     fn detach(&self) -> Option<Job> {

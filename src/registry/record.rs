@@ -349,6 +349,11 @@ impl Receipt {
         self.0.payload.encode(usize::MAX)
     }
 
+    /// `new` gets the old ones, to drop them.
+    pub fn swap_arguments(&self, new: &Job) {
+        self.0.payload.swap(&new.0.payload);
+    }
+
     pub fn set_waiting(&self) -> bool {
         lock(&self.0.extra().progress).is_waiting = Some(true);
         self.0.extra().announce()

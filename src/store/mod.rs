@@ -1,5 +1,6 @@
 //! Where jobs are kept until they run.
 
+mod dispatch;
 pub(crate) mod lobby;
 pub(crate) mod memory;
 mod settings;
@@ -9,6 +10,7 @@ mod target;
 pub(crate) mod url;
 
 pub(crate) use self::{
+    dispatch::on_store,
     settings::StoreSettings,
     target::{Kept, Target},
 };

@@ -46,6 +46,12 @@ impl Default for StoreSettings {
 }
 
 impl StoreSettings {
+    /// Whether a worker runs this function.
+    pub fn serves(&self, spec: &registry::Spec) -> bool {
+        let only = self.only_functions.as_ref();
+        only.is_none_or(|only| spec.names().any(|name| only.iter().any(|one| one == name)))
+    }
+
     pub fn check(&self) -> Result<(), Error> {
         self.check_prefix()?;
         check_range("lease", &self.lease, LEASES)?;

@@ -19,12 +19,13 @@ use futures::{
 };
 use tokio::sync::watch;
 
-use super::{JobHandle, on_tracker};
+use super::JobHandle;
 use crate::{
     context::JobContext,
     engine::clock::LONGEST_SLEEP,
     error::{Error, ErrorKind},
     job::{Cancellation, JobKind, JobState, Message, MessageId, StatusUpdate, track::MESSAGE_PAGE},
+    store::on_store,
 };
 
 const RETRY_PAUSE: Duration = Duration::from_millis(500);
@@ -214,7 +215,7 @@ impl Reader {
         let has_messages = snapshot.last_note > after.saturating_add(status.is_some().into());
         let mut notes = Vec::new();
         if has_messages {
-            notes = on_tracker!(job.memory, messages(&job.target, None, after))?;
+            notes = on_store!(job.memory, tracker.messages(&job.target, None, after))?;
         }
         let page_end = notes.get(MESSAGE_PAGE - 1).map_or(u64::MAX, |last| last.id.0);
         let end = page_end.min(snapshot.last_note);

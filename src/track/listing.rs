@@ -2,12 +2,12 @@
 
 use std::{fmt, sync::Arc};
 
-use super::on_tracker;
 use crate::{
     error::{Error, ErrorKind},
     job::{Cursor, Filter, JobInfo, JobState, Owner, Snapshot, hand::PLAIN, names},
     queue::Queue,
     store::memory::Memory,
+    store::on_store,
 };
 
 const DEFAULT_PAGE: usize = 100;
@@ -65,7 +65,7 @@ impl Queue {
     /// # Errors
     /// Only those of the database.
     pub async fn count(&self, state: JobState) -> Result<u64, Error> {
-        on_tracker!(self.memory(), count(state))
+        on_store!(self.memory(), tracker.count(state))
     }
 }
 
@@ -112,7 +112,7 @@ impl Jobs {
     /// `InvalidInput` for a bad name or limit, and those of the database.
     pub async fn page(&self) -> Result<Page, Error> {
         self.check()?;
-        let (snapshots, next) = on_tracker!(self.memory, list(&self.filter, self.limit))?;
+        let (snapshots, next) = on_store!(self.memory, tracker.list(&self.filter, self.limit))?;
         let jobs = snapshots.into_iter().map(Snapshot::into_info).collect::<Result<_, _>>()?;
         Ok(Page { jobs, next })
     }

@@ -26,27 +26,12 @@ use crate::{
     },
     json,
     queue::Queue,
+    store::on_store,
     store::{Target, memory::Memory},
 };
 
 const MAX_NOTE_BYTES: usize = 64 * 1024;
 const MAX_REASON_BYTES: usize = 4096;
-
-/// Calls the method of this name on the tracker of the store that keeps `$memory`'s jobs.
-macro_rules! on_tracker {
-    ($memory:expr, $method:ident($($argument:expr),*)) => {{
-        #[cfg(feature = "sql")]
-        let answer = match $memory.backing::<$crate::store::sql::Sql>() {
-            // Boxed, so that a command in memory does not carry this future's size.
-            Some(sql) => Box::pin(sql.tracker.$method($($argument),*)).await,
-            None => $memory.tracker().$method($($argument),*),
-        };
-        #[cfg(not(feature = "sql"))]
-        let answer = $memory.tracker().$method($($argument),*);
-        answer
-    }};
-}
-use on_tracker;
 
 /// The way to follow and steer one job, from any process that shares its queue.
 ///
@@ -113,7 +98,7 @@ impl JobHandle {
     }
 
     async fn snapshot(&self) -> Result<Snapshot, Error> {
-        on_tracker!(self.memory, inspect(&self.target))
+        on_store!(self.memory, tracker.inspect(&self.target))
     }
 
     /// Where the job is in its life.
@@ -171,7 +156,7 @@ impl JobHandle {
 
     /// The channels that have messages, ordered by name.
     pub async fn channels(&self) -> Result<Vec<String>, Error> {
-        on_tracker!(self.memory, channels(&self.target))
+        on_store!(self.memory, tracker.channels(&self.target))
     }
 
     /// Up to 1,000 of a channel's messages in order, from the first or `after` a given one. Reading
@@ -187,7 +172,7 @@ impl JobHandle {
         names::check_label("a channel's name", channel.as_ref())?;
         let after = after.map_or(0, |id| id.0);
         let notes =
-            on_tracker!(self.memory, messages(&self.target, Some(channel.as_ref()), after))?;
+            on_store!(self.memory, tracker.messages(&self.target, Some(channel.as_ref()), after))?;
         notes.iter().map(Note::to_message).collect()
     }
 
@@ -220,7 +205,7 @@ impl JobHandle {
     /// # Errors
     /// In memory, `BadJson` or `TooLarge` if a function's value cannot be encoded.
     pub async fn result(&self) -> Result<Option<JobResult>, Error> {
-        match on_tracker!(self.memory, result(&self.target))? {
+        match on_store!(self.memory, tracker.result(&self.target))? {
             Some(kept) => kept.read().await,
             None => Ok(None),
         }
@@ -230,7 +215,7 @@ impl JobHandle {
     async fn change(&self, change: Change) -> Result<MessageId, Error> {
         // In memory a function that only reports would otherwise never yield.
         tokio::task::coop::consume_budget().await;
-        on_tracker!(self.memory, change(&self.target, change))
+        on_store!(self.memory, tracker.change(&self.target, change))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use super::{JobHandle, check_size, encode_status, on_tracker};
+use super::{JobHandle, check_size, encode_status};
 use crate::{
     error::{Error, ErrorKind},
     job::{
@@ -11,6 +11,7 @@ use crate::{
     },
     json::Part,
     queue::Queue,
+    store::on_store,
 };
 
 const MAX_NAME_BYTES: usize = 4096;
@@ -93,7 +94,7 @@ impl Queue {
     /// characters. `TooLarge` for a name past 4 KiB. Those of a status, and of any call.
     pub async fn create(&self, job: OutsideJob) -> Result<JobHandle, Error> {
         let job = job.checked()?;
-        Ok(self.job(on_tracker!(self.memory(), create(job))?))
+        Ok(self.job(on_store!(self.memory(), tracker.create(job))?))
     }
 }
 

@@ -15,29 +15,17 @@ use crate::{
     error::{Error, ErrorKind},
     job::{
         FunctionJob, JobId, JobState, JobStats, Put, TubeJob, TubeStats,
-        hand::{Names, PLAIN, Reach, Taken, Verb, Want},
+        hand::{Names, Reach, Taken, Verb, Want},
         names,
     },
     queue::Queue,
-    store::lobby::{Interest, Lobby},
+    store::{
+        lobby::{Interest, Lobby},
+        on_store,
+    },
 };
 
 const MAX_BODY_BYTES: usize = 1 << 20;
-
-/// Calls the method of this name on the store that keeps the queue's jobs.
-macro_rules! on_store {
-    ($queue:expr, $method:ident($($argument:expr),*)) => {{
-        #[cfg(feature = "sql")]
-        let answer = match $queue.sql() {
-            // Boxed, so that a command in memory does not carry this future's size.
-            Some(sql) => Box::pin(sql.desk.$method($($argument),*)).await,
-            None => $queue.memory().desk().$method($($argument),*),
-        };
-        #[cfg(not(feature = "sql"))]
-        let answer = $queue.memory().desk().$method($($argument),*);
-        answer
-    }};
-}
 
 pub(super) struct Local {
     queue: Queue,
@@ -102,7 +90,7 @@ impl Local {
         if jobs.is_empty() {
             return Ok(Vec::new());
         }
-        on_store!(self.queue, put(&self.selection.used, jobs))
+        on_store!(self.queue.memory(), desk.put(&self.selection.used, jobs))
     }
 
     pub async fn reserve(&mut self, timeout: Duration) -> Result<Option<TubeJob>, Error> {
@@ -115,12 +103,13 @@ impl Local {
     }
 
     pub async fn reserve_job(&mut self, id: JobId) -> Result<Option<TubeJob>, Error> {
-        let taken = on_store!(self.queue, take(id, &Reach::Plain))?;
+        let taken = on_store!(self.queue.memory(), desk.take(id, &Reach::Plain))?;
         Ok(taken.map(|taken| self.hold(taken).into()))
     }
 
     pub async fn lookup(&mut self, id: JobId) -> Result<Option<FunctionJob>, Error> {
-        let taken = on_store!(self.queue, take(id, &Reach::Functions(self.named()?)))?;
+        let taken =
+            on_store!(self.queue.memory(), desk.take(id, &Reach::Functions(self.named()?)))?;
         Ok(taken.map(|taken| self.hold(taken)))
     }
 
@@ -144,7 +133,7 @@ impl Local {
         let memory = self.queue.memory();
         let mut waiting = None;
         let taken = loop {
-            let (next_look, outage) = match on_store!(self.queue, claim(want)) {
+            let (next_look, outage) = match on_store!(self.queue.memory(), desk.claim(want)) {
                 Ok(Ok(taken)) => break taken,
                 Ok(Err(next_look)) => (next_look, None),
                 Err(error) if error.kind() == ErrorKind::Unavailable => (None, Some(error)),
@@ -183,12 +172,13 @@ impl Local {
     pub async fn apply(&mut self, id: JobId, verb: Verb) -> Result<bool, Error> {
         let is_own = id.origin == self.queue.origin() && verb.step().is_for_holder;
         let Some(hold) = self.holds.get(id.serial).filter(|_| is_own) else {
-            return on_store!(self.queue, apply(id, None, verb, &self.reach()));
+            return on_store!(self.queue.memory(), desk.apply(id, None, verb, &self.reach()));
         };
         let afterwards = |local: &Self| (verb == Verb::Touch).then(|| hold.renewed(local.now()));
         // Noted first, since the command goes ahead even if this future is dropped.
         self.holds.set(id.serial, afterwards(self));
-        let applied = on_store!(self.queue, apply(id, Some(hold.token), verb, &self.reach()));
+        let applied =
+            on_store!(self.queue.memory(), desk.apply(id, Some(hold.token), verb, &self.reach()));
         let kept = match applied {
             Ok(true) => afterwards(self),
             Ok(false) => None,
@@ -203,41 +193,40 @@ impl Local {
     }
 
     pub async fn kick(&mut self, bound: u64) -> Result<u64, Error> {
-        on_store!(self.queue, kick(&self.selection.used, bound))
+        on_store!(self.queue.memory(), desk.kick(&self.selection.used, bound))
     }
 
     pub async fn pause(&mut self, tube: &str, time: Duration) -> Result<bool, Error> {
         let mut clients = TubeStats::default();
         self.lobby().describe(tube, &mut clients);
-        let exists = is_kept(tube, &clients) || on_store!(self.queue, has_tube(tube))?;
+        let exists =
+            is_kept(tube, &clients) || on_store!(self.queue.memory(), desk.has_tube(tube))?;
         if exists {
-            on_store!(self.queue, pause(tube, time))?;
-            self.lobby().ring(PLAIN, tube);
-            self.lobby().ring_finders();
+            self.queue.set_pause(tube, time).await?;
         }
         Ok(exists)
     }
 
     pub async fn peek(&mut self, id: JobId) -> Result<Option<TubeJob>, Error> {
-        on_store!(self.queue, peek(id, &self.reach()))
+        on_store!(self.queue.memory(), desk.peek(id, &self.reach()))
     }
 
     pub async fn peek_first(&mut self, state: JobState) -> Result<Option<TubeJob>, Error> {
-        on_store!(self.queue, peek_first(&self.selection.used, state))
+        on_store!(self.queue.memory(), desk.peek_first(&self.selection.used, state))
     }
 
     pub async fn job_stats(&mut self, id: JobId) -> Result<Option<JobStats>, Error> {
-        on_store!(self.queue, job_stats(id, &self.reach()))
+        on_store!(self.queue.memory(), desk.job_stats(id, &self.reach()))
     }
 
     pub async fn tube_stats(&mut self, tube: &str) -> Result<Option<TubeStats>, Error> {
-        let mut stats = on_store!(self.queue, tube_stats(tube))?;
+        let mut stats = on_store!(self.queue.memory(), desk.tube_stats(tube))?;
         self.lobby().describe(tube, &mut stats);
         Ok(is_kept(tube, &stats).then_some(stats))
     }
 
     pub async fn tubes(&mut self) -> Result<Vec<String>, Error> {
-        let mut names = on_store!(self.queue, tubes())?;
+        let mut names = on_store!(self.queue.memory(), desk.tubes())?;
         names.append(&mut self.lobby().tubes());
         names.push(names::DEFAULT_TUBE.to_owned());
         Ok(names)

@@ -10,6 +10,7 @@ mod functions;
 mod holds;
 mod inspect;
 mod local;
+mod pause;
 mod selection;
 
 use std::{fmt, time::Duration};
@@ -219,8 +220,8 @@ impl Tube {
         self.apply(id, Verb::Kick).await
     }
 
-    /// Lets no client reserve from a tube for this long. It replaces any earlier pause, so zero
-    /// ends one.
+    /// Lets no client reserve from a tube for this long, and no runner start its calls. It replaces
+    /// any earlier pause, so zero ends one.
     ///
     /// # Errors
     /// `InvalidInput` for a bad name. `NotFound` if it is not among the [`tubes`](Self::tubes).

@@ -117,14 +117,21 @@ impl Locked<'_> {
         Ok(())
     }
 
-    fn admit(&mut self, job: Job, place: Place, stamp: u64) -> JobId {
+    /// Gives a new job its serial, and notes its expiry.
+    pub(super) fn enroll(&mut self, job: &Job, stamp: u64) -> u64 {
         let serial = self.store().inboxes.own().next_serial(stamp);
-        (self.pending, self.is_asleep) = (self.pending + 1, false);
         if let Some(expiry) = job.options().expiry {
             let left = nanos(self.store().time_until(expiry));
             let time = self.store().clock.now().saturating_add(left);
             self.tracks.set_expiry(serial, JobKind::Call, time);
         }
+        serial
+    }
+
+    fn admit(&mut self, job: Job, place: Place, stamp: u64) -> JobId {
+        let serial = self.enroll(&job, stamp);
+        self.pending += 1;
+        self.wake();
         match place {
             Place::Ready { rank } => {
                 self.afterwards.note_ready([&job]);

@@ -1,12 +1,15 @@
 //! What must wait until the schedule's lock is released, since it wakes a task or runs users' code.
 
+use std::sync::Arc;
+
 use tokio::sync::watch;
 
 use super::{
-    Memory, card::Card, ended::Ended, runner, schedule::RunnerId, slots::Freed, sweeper, timer,
-    tracks::Track, watcher::Duty,
+    Alarm, Memory, card::Card, ended::Ended, runner, schedule::RunnerId, slots::Freed, sweeper,
+    timer, tracks::Track, watcher::Duty,
 };
 use crate::{
+    contain,
     context::JobContext,
     job::{JobId, life::CancelCause},
     registry::{Job, Outcome, Receipt},
@@ -94,6 +97,10 @@ pub(super) enum Later {
     /// A buried call that there is no room for.
     Evict(u64, Box<Card>),
     StartSweeper,
+    HoldsChanged,
+    Ring(Arc<dyn Alarm>),
+    DropAlarm(Arc<dyn Alarm>),
+    DropReceipt(Receipt),
     DropJob(Job),
     DropBody(bytes::Bytes),
     DropEnded(Ended),
@@ -102,7 +109,7 @@ pub(super) enum Later {
 
 impl Later {
     pub fn wakes_a_task(&self) -> bool {
-        !matches!(self, Self::DropEnded(_))
+        !matches!(self, Self::DropEnded(_) | Self::DropReceipt(_))
     }
 
     #[inline(never)]
@@ -126,6 +133,10 @@ impl Later {
                 tracing::error!(function, %id, limit, "dropped the oldest buried call");
             }
             Self::StartSweeper => sweeper::spawn(store),
+            Self::HoldsChanged => store.holds_changed.notify_waiters(),
+            Self::Ring(alarm) => store.ring_alarm(alarm),
+            Self::DropAlarm(alarm) => contain::swallow("the `Drop` of a line", || drop(alarm)),
+            Self::DropReceipt(receipt) => drop(receipt),
             Self::DropJob(job) => drop(job),
             Self::DropBody(body) => drop(body),
             Self::DropEnded(ended) => drop(ended),

@@ -46,6 +46,9 @@ impl Call {
         let history = (facts.number > 1).then(|| Box::new(entry.job.history()));
         let (ctx, now) = (JobContext::begin(spare, store, facts), schedule.time());
         let key = schedule.slots.start(ctx.clone(), spec, now, history);
+        if !schedule.flow.is_empty() {
+            schedule.count_start(entry.serial, key);
+        }
         if !schedule.tracks.is_empty() {
             schedule.tell_followers(entry.serial);
         }

@@ -40,6 +40,8 @@ pub(super) struct Card {
     pub ttr: u64,
     pub token: i64,
     counters: [u32; 5],
+    /// A key, a quota or a pause holds it back, so its `time` is no timer.
+    pub is_held: bool,
     /// The catalog sets this.
     pub line: usize,
 }
@@ -58,6 +60,7 @@ impl Card {
             ttr,
             token: 0,
             counters,
+            is_held: false,
             line: 0,
         }
     }
@@ -88,7 +91,7 @@ impl Card {
     /// When its delay or its reservation ends, if it has one.
     pub fn timer(&self) -> Option<u64> {
         let is_timed = matches!(self.state, JobState::Waiting | JobState::Running);
-        (is_timed && self.kind() != JobKind::Outside).then_some(self.time)
+        (is_timed && !self.is_held && self.kind() != JobKind::Outside).then_some(self.time)
     }
 
     pub fn expires_when_idle(&self) -> bool {
@@ -120,6 +123,16 @@ impl Card {
 
     /// Whether it takes up some of the queue's capacity.
     pub fn is_pending(&self) -> bool {
-        self.state != JobState::Buried || self.call().is_none()
+        self.state != JobState::Buried || self.is_never_dropped()
+    }
+
+    /// Whether it is kept however many calls are buried.
+    pub fn is_never_dropped(&self) -> bool {
+        self.call().is_none_or(|job| job.options().is_serial())
+    }
+
+    /// Whether a key holds it back, so that no tube may take or kick it.
+    pub fn awaits_key(&self) -> bool {
+        self.is_held && self.state == JobState::Waiting
     }
 }

@@ -68,6 +68,9 @@ pub(super) struct Catalog {
     /// Ready calls: those of each function with a limit under its key, and the others under 0.
     pub runnable: BTreeMap<usize, (&'static Spec, BTreeSet<Key>)>,
     pub buried_calls: BTreeSet<Key>,
+    /// Those of them that count against `max_buried`.
+    pub droppable: BTreeSet<Key>,
+    pub held: BTreeSet<Key>,
     /// By state.
     pub counts: [u64; 8],
     /// By kind.
@@ -98,7 +101,11 @@ impl Catalog {
         keys.map(|&key| &self.lines[key])
     }
 
-    /// The calls that are not buried.
+    pub fn held_calls(&self) -> impl Iterator<Item = u64> {
+        self.held.iter().map(|&(_, serial)| serial)
+    }
+
+    /// The calls that are neither buried nor held back.
     pub fn unburied_calls(&self) -> impl Iterator<Item = u64> {
         let ready = self.runnable.values().flat_map(|(_, calls)| calls);
         ready.chain(&self.call_timers).map(|&(_, serial)| serial)
@@ -179,7 +186,13 @@ impl Catalog {
         match (card.call().map(Job::spec), card.state) {
             (None, _) if card.timer().is_some() => mark(&mut self.put_timers),
             (None, _) => {}
-            (Some(_), JobState::Buried) => mark(&mut self.buried_calls),
+            (Some(_), _) if card.is_held => mark(&mut self.held),
+            (Some(_), JobState::Buried) => {
+                mark(&mut self.buried_calls);
+                if !card.is_never_dropped() {
+                    mark(&mut self.droppable);
+                }
+            }
             (Some(spec), JobState::Ready) => {
                 let group = spec.concurrency.map_or(0, |_| spec.key());
                 let (_, calls) = self.runnable.entry(group).or_insert((spec, BTreeSet::new()));

@@ -167,6 +167,12 @@ impl Locked<'_> {
             tube: options.tube.as_deref().unwrap_or(spec.tube).to_owned(),
             priority: options.priority.unwrap_or(spec.priority),
             metadata: options.metadata.clone(),
+            keys: options
+                .keys
+                .as_deref()
+                .filter(|_| !state.is_final())
+                .cloned()
+                .unwrap_or_default(),
             created_at: self.wall_time(self.store().clock.time_of(stamp_of(serial))),
             errors: history.errors,
             ..JobInfo::new(id, JobKind::Call, state, history.attempts)
@@ -187,7 +193,9 @@ impl Locked<'_> {
             },
         };
         info.priority = card.priority;
-        info.due_at = (card.state == JobState::Waiting).then(|| self.wall_time(card.time));
+        let is_delayed = !card.is_held || card.time > self.store().clock.now();
+        info.due_at =
+            (card.state == JobState::Waiting && is_delayed).then(|| self.wall_time(card.time));
         info.started_at = (card.state == JobState::Running).then(|| self.wall_time(card.started));
         if let Body::Outside(work) = &card.body {
             (info.name, info.started_at) = (Some(work.name.clone()), work.started_at);

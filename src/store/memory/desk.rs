@@ -162,7 +162,9 @@ impl<'a> Desk<'a> {
 
     pub fn take(mut self, id: JobId, reach: &Reach) -> Result<Option<Taken>, Error> {
         let from = Verb::Reserve.step().from;
-        let found = self.find(id, reach).filter(|(card, _)| from.contains(&card.state));
+        let found = self
+            .find(id, reach)
+            .filter(|(card, _)| from.contains(&card.state) && !card.awaits_key());
         let Some((function, tube)) =
             found.map(|(_, line)| (line.function.clone(), line.tube.clone()))
         else {
@@ -204,6 +206,7 @@ impl<'a> Desk<'a> {
     ) -> Result<bool, Error> {
         let (store, step, now) = (self.store(), verb.step(), self.now);
         let is_allowed = |(card, _): &(&Card, &Line)| match card.state {
+            _ if card.awaits_key() => verb == Verb::Delete,
             Running if card.time > now => step.is_for_holder && token == Some(card.token),
             // A call, whose lapse the timer has yet to notice.
             Running => step.from.contains(&Ready),
@@ -255,6 +258,8 @@ impl<'a> Desk<'a> {
             pauses.reserve(pauses.len());
         }
         pauses.insert(tube.into(), Pause { length, end: now.saturating_add(length) });
+        self.schedule.turn_tube(tube);
+        self.schedule.dispatch();
         Ok(())
     }
 
@@ -313,11 +318,16 @@ impl<'a> Desk<'a> {
         Ok(self.schedule.catalog.plain_line(tube).is_some() || self.pause_of(tube).is_some())
     }
 
+    pub fn paused_tubes(self) -> Result<Vec<String>, Error> {
+        let names = self.schedule.catalog.pauses.keys();
+        Ok(names.filter(|tube| self.pause_of(tube).is_some()).map(ToString::to_string).collect())
+    }
+
     /// Those with plain jobs or a pause.
     pub fn tubes(self) -> Result<Vec<String>, Error> {
-        let catalog = &self.schedule.catalog;
-        let paused = catalog.pauses.keys().filter(|tube| self.pause_of(tube).is_some());
-        let names = catalog.lines_of(PLAIN).map(|line| &line.tube).chain(paused);
-        Ok(names.map(ToString::to_string).collect())
+        let lines = self.schedule.catalog.lines_of(PLAIN);
+        let mut names: Vec<_> = lines.map(|line| line.tube.to_string()).collect();
+        names.append(&mut self.paused_tubes()?);
+        Ok(names)
     }
 }

@@ -87,8 +87,12 @@ impl Memory {
     pub fn begin_drain(&self, closes: bool) -> Draining<'_> {
         let mut schedule = self.lock();
         schedule.is_asleep = false;
+        if !self.gate.is_shut() {
+            schedule.flow.drain_began = self.clock.now();
+        }
         schedule.catch_up();
         self.gate.enter();
+        schedule.tell_drain();
         schedule.dispatch();
         schedule.afterwards.wake_timer = schedule.timer.is_some();
         drop(schedule);
@@ -98,11 +102,15 @@ impl Memory {
         Draining { store: self, closes }
     }
 
-    /// Lets calls start that have come back from tubes since a drain.
+    /// Lets calls start that have come back from tubes since a drain, and alarms ring.
     pub fn resume(&self) {
         let mut schedule = self.lock();
-        schedule.is_asleep = false;
+        schedule.wake();
         schedule.dispatch();
+    }
+
+    pub fn check_open(&self) -> Result<(), Error> {
+        self.lock().closed.map_or(Ok(()), |closed| Err(closed.error()))
     }
 
     /// Fails if waiting is in vain, since the store is closed and nothing can come or start.
@@ -148,6 +156,7 @@ impl Memory {
             return;
         }
         schedule.close(reason);
+        schedule.give_up_holds(true);
         schedule.unfile_calls();
         if reason != Closed::ShutDown || schedule.is_halted {
             schedule.is_halted = true;
@@ -234,8 +243,11 @@ impl Draining<'_> {
         // came in after a quiet drain last looked, if the store has closed since.
         schedule.is_halted |= self.closes;
         schedule.expire(self.store.clock.now());
+        let starts_nothing = schedule.is_halted || self.store.concurrency == 0;
+        schedule.give_up_holds(is_quiet || starts_nothing);
         schedule.unfile_calls();
-        if schedule.is_halted || self.store.concurrency == 0 {
+        schedule.alarms.is_asleep |= is_quiet;
+        if starts_nothing {
             schedule.collect();
             for entry in schedule.take_ready() {
                 schedule.waiting.push(entry);
@@ -265,6 +277,7 @@ impl Drop for Draining<'_> {
 impl Locked<'_> {
     fn close(&mut self, reason: Closed) {
         self.closed.get_or_insert(reason);
+        self.drop_alarms();
         // Takes the inboxes' credits away, so that callers come here and see it.
         self.collect();
         self.afterwards.wake_timer = self.timer.is_some();
@@ -288,10 +301,15 @@ impl Locked<'_> {
         if !self.tracks.is_empty() {
             calls.iter().for_each(|entry| self.forget(entry.serial));
         }
+        // Last first, so that none of them gets the turn of another.
+        if !self.flow.is_empty() {
+            calls.iter().rev().for_each(|entry| self.free_keys(entry.serial));
+        }
         let [_, put, outside_jobs] = self.catalog.kind_counts;
         let tube_jobs = put + held_calls;
         self.reopen();
         let running = self.slots.running().cloned().collect();
-        Cut { calls, running, unstarted: self.ready_count(), tube_jobs, outside_jobs }
+        let unstarted = self.ready_count() + self.catalog.held.len();
+        Cut { calls, running, unstarted, tube_jobs, outside_jobs }
     }
 }

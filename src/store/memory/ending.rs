@@ -82,7 +82,7 @@ impl Locked<'_> {
         let ended = self.read_time();
         (info.state, info.due_at, info.ended_at) =
             (ending.state, None, Some(self.wall_time(ended.max(self.store().clock.now()))));
-        info.started_at = info.started_at.or(started_at);
+        (info.started_at, info.keys) = (info.started_at.or(started_at), Default::default());
 
         let mut receipt = None;
         if let Spot::Runner(seat) = spot {
@@ -114,6 +114,7 @@ impl Locked<'_> {
             Body::Put(_) | Body::Outside(_) => return None,
         };
         let receipt = job.receipt();
+        self.free_keys(serial);
         self.later(Later::Resolve(receipt.clone(), outcome));
         self.later(Later::DropJob(job));
         Some(receipt)
@@ -136,6 +137,9 @@ impl Locked<'_> {
     /// For a job whose state has changed. One that was asked to cancel ends once it stops running.
     pub(super) fn review(&mut self, serial: u64, started: Option<u64>) {
         self.tell_followers(serial);
+        if !self.flow.is_empty() {
+            self.review_keys(serial);
+        }
         let cancellation = self.tracks.get(serial).and_then(|track| track.cancellation.as_ref());
         let Some(ending) = cancellation.map(|request| Ending::aborted(&request.reason)) else {
             return;

@@ -37,21 +37,39 @@ impl Locked<'_> {
         self.collect();
     }
 
-    pub(super) fn file(&mut self, Entry { rank, serial, job }: Entry, state: JobState) {
-        let (spec, options) = (job.spec(), job.options().clone());
+    pub(super) fn file(&mut self, entry: Entry, state: JobState) {
         let (priority, time) = match state {
-            JobState::Ready => ((rank - 1) as u32, 0),
-            JobState::Buried => (job.priority(), self.catalog.next_number()),
-            _ => (job.priority(), rank),
+            JobState::Ready => ((entry.rank - 1) as u32, 0),
+            JobState::Buried => (entry.job.priority(), self.catalog.next_number()),
+            _ => (entry.job.priority(), entry.rank),
         };
+        self.file_as(entry, state, (priority, time), false);
+    }
+
+    /// Files a call that was ready, or would be but for `due`, where no runner takes it.
+    pub(super) fn file_held(&mut self, entry: Entry, state: JobState, due: u64) {
+        let priority = (entry.rank - 1) as u32;
+        self.file_as(entry, state, (priority, due), true);
+    }
+
+    fn file_as(
+        &mut self,
+        entry: Entry,
+        state: JobState,
+        (priority, time): (u32, u64),
+        is_held: bool,
+    ) {
+        let Entry { serial, job, .. } = entry;
+        let (spec, options) = (job.spec(), job.options().clone());
         let created = self.store().clock.time_of(stamp_of(serial));
-        let card = Card::new(Body::Call(job), state, priority, time, created);
+        let mut card = Card::new(Body::Call(job), state, priority, time, created);
+        card.is_held = is_held;
         let function = if spec.is_one_off() { ONE_OFF } else { spec.name };
         self.catalog.insert(serial, function, options.tube.as_deref().unwrap_or(spec.tube), card);
     }
 
     /// Puts a call back in line. One that a tube has reserved is due at once.
-    fn unfile(&mut self, serial: u64) {
+    pub(super) fn unfile(&mut self, serial: u64) {
         let Some(card) = self.catalog.remove(serial) else { return };
         let Card { body: Body::Call(job), state, priority, time, .. } = *card else { return };
         match state {

@@ -23,7 +23,7 @@ impl Memory {
                 calls.push((JobId { origin: self.origin, serial }, due, job.receipt()));
             }
         };
-        for serial in schedule.catalog.unburied_calls() {
+        for serial in schedule.catalog.unburied_calls().chain(schedule.catalog.held_calls()) {
             if let Some((card, _)) = schedule.catalog.get(serial)
                 && let Some(job) = card.call().filter(|_| card.state != JobState::Running)
             {
@@ -61,7 +61,9 @@ impl Memory {
         if !card.is_some_and(|(card, _)| card.state == JobState::Buried && card.call().is_some()) {
             return Err(not_buried(id));
         }
-        schedule.is_asleep &= verb != Verb::Kick;
+        if verb == Verb::Kick {
+            schedule.wake();
+        }
         schedule.note_if_findable(id.serial);
         schedule.take_step(id.serial, verb.step(), self.clock.now())?;
         Ok(())

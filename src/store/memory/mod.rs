@@ -5,10 +5,11 @@
 //! waiting jobs ready, and the [`watcher`] adds runners when calls are slow.
 //!
 //! Tubes work at the [`desk`], on the jobs in the [`catalog`]. The [`tracker`] finds any job,
-//! also among those that have [`ended`].
+//! also among those that have [`ended`]. Keys, quotas and pauses hold calls back in the [`flow`].
 
 mod accept;
 mod afterwards;
+mod alarms;
 #[cfg(feature = "sql")]
 mod backed;
 mod call;
@@ -20,8 +21,11 @@ mod drain;
 mod ended;
 mod ending;
 mod filing;
+mod flow;
+mod holding;
 mod inbox;
 mod inspect;
+mod keyed;
 mod ordered;
 mod pace;
 mod paused;
@@ -30,6 +34,7 @@ mod schedule;
 mod settle;
 mod slots;
 mod spent;
+mod stalled;
 mod steps;
 mod sweeper;
 mod timer;
@@ -40,8 +45,9 @@ mod watcher;
 
 use std::{
     any::{Any, TypeId},
+    collections::BTreeMap,
     fmt,
-    sync::{Arc, Mutex, Weak},
+    sync::{Arc, Mutex, Weak, atomic::AtomicU64},
     time::Duration,
 };
 
@@ -51,12 +57,14 @@ use tokio::{
 };
 use tokio_util::task::TaskTracker;
 
-#[cfg(feature = "sql")]
-pub(crate) use self::{backed::Backing, drain::Draining};
 pub(crate) use self::{
+    alarms::Alarm,
     drain::{Closed, Cut},
     inbox::{Padded, thread_number},
+    keyed::Accepted,
 };
+#[cfg(feature = "sql")]
+pub(crate) use self::{backed::Backing, drain::Draining};
 use self::{inbox::Inboxes, schedule::Schedule, watcher::Watcher};
 use crate::{
     context::{Host, gate::Gate},
@@ -64,7 +72,7 @@ use crate::{
         Settings,
         clock::{Clock, nanos},
     },
-    job::{Expiry, JobId},
+    job::{Expiry, JobId, ScheduleInfo},
     store::lobby::Lobby,
 };
 
@@ -86,6 +94,10 @@ pub(crate) struct Memory {
     pub gate: Gate,
     pub lobby: Arc<Lobby>,
     pub concurrency: usize,
+    /// In all of its lines.
+    pub line_entries: AtomicU64,
+    /// Its schedules, unless a database keeps them.
+    pub timetable: Mutex<BTreeMap<String, ScheduleInfo>>,
     capacity: usize,
     max_buried: usize,
     /// In nanoseconds.
@@ -95,6 +107,8 @@ pub(crate) struct Memory {
     /// Notified whenever the last running call ends.
     quiet: Padded<Notify>,
     timer_moved: Padded<Notify>,
+    /// Notified during a drain, whenever a call may have become stalled.
+    holds_changed: Notify,
     watcher: Watcher,
     runtime: Handle,
     threads: usize,
@@ -130,6 +144,9 @@ impl Memory {
             schedule: Padded(Mutex::new(Schedule::new(limits.concurrency))),
             quiet: Padded(Notify::new()),
             timer_moved: Padded(Notify::new()),
+            holds_changed: Notify::new(),
+            line_entries: AtomicU64::new(0),
+            timetable: Mutex::default(),
             watcher: Watcher::new(runtime.runtime_flavor() != RuntimeFlavor::CurrentThread),
             runtime,
             threads,

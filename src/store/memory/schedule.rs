@@ -16,8 +16,10 @@ use std::{
 use super::{
     Closed, Memory,
     afterwards::{Afterwards, Later},
+    alarms::Alarms,
     catalog::Catalog,
     ended::Archive,
+    flow::Flow,
     inbox::{Batch, Terms},
     ordered::{Entry, ONE_OFF_RANK, Ordered, rank_of},
     paused::Paused,
@@ -39,6 +41,8 @@ pub(super) struct Schedule {
     pub paused: Paused,
     pub catalog: Catalog,
     pub tracks: Tracks,
+    pub flow: Flow,
+    pub alarms: Alarms,
     pub archive: Archive,
     /// The last reading for [`Locked::time`].
     time: u64,
@@ -84,6 +88,8 @@ impl Schedule {
             paused: Paused::default(),
             catalog: Catalog::default(),
             tracks: Tracks::default(),
+            flow: Flow::default(),
+            alarms: Alarms::default(),
             archive: Archive::default(),
             time: 0,
             pending: 0,
@@ -116,12 +122,13 @@ impl Schedule {
         self.last_runner
     }
 
-    /// When a call next comes due or expires.
+    /// When a call next comes due or expires, or an alarm rings.
     #[inline]
     pub fn first_due(&self) -> Option<u64> {
         let others = [&self.catalog.call_timers, &self.tracks.call_expiries];
         let others = others.into_iter().filter_map(|timers| Some(timers.first()?.0));
-        others.chain(self.waiting.first_due()).min()
+        let own = [self.waiting.first_due(), self.flow.first_timer(), self.alarms.first()];
+        others.chain(own.into_iter().flatten()).min()
     }
 
     /// Takes the ready calls out of line, also those that their function's limit holds back.
@@ -234,11 +241,23 @@ impl<'a> Locked<'a> {
                 ring_until_due: found.earliest_due.min(first_due),
             }
         });
-        schedule.is_asleep &= schedule.batch.ready.is_empty() && schedule.batch.waiting.is_empty();
+        let has_calls = !schedule.batch.ready.is_empty() || !schedule.batch.waiting.is_empty();
         self.afterwards.note_ready(schedule.batch.ready.iter().map(|entry| &entry.job));
         schedule.ready.append(&mut schedule.batch.ready);
         if !schedule.batch.waiting.is_empty() {
             schedule.batch.waiting.drain(..).for_each(|entry| schedule.waiting.push(entry));
+            self.set_timer();
+        }
+        if has_calls {
+            self.wake();
+        }
+    }
+
+    /// The program asks for work again, which ends the sleep after a drain.
+    #[inline]
+    pub fn wake(&mut self) {
+        self.is_asleep = false;
+        if std::mem::take(&mut self.alarms.is_asleep) {
             self.set_timer();
         }
     }
@@ -260,7 +279,7 @@ impl<'a> Locked<'a> {
         let has_woken = !schedule.batch.ready.is_empty();
         self.afterwards.note_ready(schedule.batch.ready.iter().map(|entry| &entry.job));
         schedule.ready.append(&mut schedule.batch.ready);
-        if self.wake_filed_calls(now) || has_woken {
+        if self.wake_filed_calls(now) | self.turn_due(now) | self.ring_alarms(now) | has_woken {
             self.batch.ready.shrink_to(16 * 1024);
             // The inboxes' terms name a due time that has just passed.
             self.collect();
@@ -297,6 +316,9 @@ impl<'a> Locked<'a> {
                 Some((ONE_OFF_RANK, _)) => return true,
                 Some(_) if !self.slots.has_room() => break,
                 Some((rank, spec)) if rank <= self.ring_below_rank => {
+                    if self.may_hold_back(spec) && self.hold_back_first() {
+                        continue;
+                    }
                     let schedule = &mut *self.schedule;
                     let Some(line) = schedule.slots.line_for(spec) else { return true };
                     schedule.ready.pop().into_iter().for_each(|entry| line.push(entry));
@@ -407,6 +429,11 @@ impl<'a> Locked<'a> {
     /// Gives up a running call's slots, and its place among the running.
     #[inline]
     pub fn vacate(&mut self, key: usize) -> Vacated {
+        if !self.flow.is_empty()
+            && let Some(serial) = self.slots.get(key).map(|running| running.ctx.id().serial)
+        {
+            self.leave_turnstiles(serial);
+        }
         let vacated = self.schedule.slots.end(key, &mut self.afterwards.freed);
         self.ready_released();
         vacated
@@ -423,6 +450,6 @@ impl<'a> Locked<'a> {
     pub fn is_quiet(&mut self) -> bool {
         self.collect();
         self.dispatch();
-        self.slots.running_count() == 0 && !self.can_start()
+        self.slots.running_count() == 0 && self.alarms.ringing == 0 && !self.can_start()
     }
 }

@@ -58,6 +58,7 @@ impl Memory {
         let mut kept = (!job.spec().is_one_off()).then(|| job.receipt());
         let mut place = |schedule: &mut Locked<'_>, vacated: Vacated| {
             schedule.pending -= 1;
+            schedule.free_keys(serial);
             if let Some(receipt) = kept.take_if(|_| vacated.overruled.is_none()) {
                 schedule.retire(serial, vacated.started, Remains::Call(receipt, bytes));
             }
@@ -104,7 +105,12 @@ impl Memory {
                     return schedule.ready.push(entry);
                 }
                 entry.rank = if is_due { 0 } else { entry.rank };
-                schedule.waiting.push(entry);
+                // The calls behind it must be able to find it.
+                if schedule.flow.has(serial) && schedule.closed.is_none() {
+                    schedule.file(entry, JobState::Waiting);
+                } else {
+                    schedule.waiting.push(entry);
+                }
                 schedule.set_timer();
                 closed = schedule.closed;
             });
@@ -135,7 +141,7 @@ impl Memory {
             None => schedule.pending -= 1,
             Some(entry) => {
                 schedule.put_back(entry, vacated, |schedule, entry| {
-                    schedule.pending -= 1;
+                    schedule.pending -= usize::from(!entry.job.options().is_serial());
                     schedule.file(entry, JobState::Buried);
                 });
                 schedule.evict_buried();
@@ -187,6 +193,7 @@ impl Locked<'_> {
             return self.review(serial, Some(vacated.started));
         };
         self.pending -= 1;
+        self.free_keys(serial);
         self.later(Later::Resolve(entry.job.receipt(), Outcome::of_ending(state)));
         self.later(Later::DropJob(entry.job));
     }

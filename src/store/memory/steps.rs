@@ -18,23 +18,29 @@ impl Locked<'_> {
         let Some((card, _)) = self.catalog.get(serial) else { return Ok(()) };
         let (was_pending, receipt) = (card.is_pending(), card.call().map(Job::receipt));
         let started = (card.state == JobState::Running).then_some(card.started);
+        let is_never_dropped = card.is_never_dropped();
         let to = match step.to {
             Some(to) if !to.is_final() => to,
             Some(to) => {
                 self.end_job(serial, Spot::Catalog, Ending::bare(to), None);
+                self.dispatch_if_keyed();
                 return Ok(());
             }
             None => {
                 self.discard_card(serial, Outcome::Gone);
                 self.forget(serial);
+                self.dispatch_if_keyed();
                 return Ok(());
             }
         };
-        let is_pending = receipt.is_none() || to != JobState::Buried;
+        let is_pending = is_never_dropped || to != JobState::Buried;
         if is_pending && !was_pending {
             self.make_room(1)?;
         }
         self.pending = self.pending + usize::from(is_pending) - usize::from(was_pending);
+        if !self.flow.is_empty() {
+            self.leave_turnstiles(serial);
+        }
         let number = self.catalog.next_number();
         self.catalog.change(serial, |card| follow(card, step, to, now, number));
         self.review(serial, started);
@@ -54,12 +60,20 @@ impl Locked<'_> {
 
     /// Keeps the buried calls within their bound.
     pub(super) fn evict_buried(&mut self) {
-        let calls = &self.catalog.buried_calls;
+        let calls = &self.catalog.droppable;
         if let Some(&(_, serial)) = calls.first().filter(|_| calls.len() > self.store().max_buried)
             && let Some(card) = self.catalog.remove(serial)
         {
             self.later(Later::Evict(serial, card));
             self.forget(serial);
+            self.free_keys(serial);
+        }
+    }
+
+    /// A call that has gone may have let another go.
+    fn dispatch_if_keyed(&mut self) {
+        if self.catalog.has_unburied_calls() {
+            self.dispatch();
         }
     }
 }

@@ -13,7 +13,7 @@ use tokio::{
     sync::{mpsc, oneshot, watch},
 };
 
-use super::{Due, NewJob, Sql, worker::Worker};
+use super::{Due, NewJob, Sql, keyed_calls::KeyedWriter, verbs::keyed::Placed, worker::Worker};
 use crate::{
     contain::lock,
     error::{Error, ErrorKind},
@@ -21,23 +21,37 @@ use crate::{
     store::memory::Closed,
 };
 
-const MOST_CALLS_A_COMMIT: usize = 2048;
+pub(super) const MOST_CALLS_A_COMMIT: usize = 2048;
 
 /// PostgreSQL commits that notify do so one at a time. Workers that have just heard of a job look
 /// again soon, so they also find those that came without notice.
 pub(super) const NOTICE_GAP: Duration = Duration::from_millis(5);
 
 /// Jobs to be stored together or not at all.
-struct Call {
-    jobs: Vec<NewJob>,
-    reply: oneshot::Sender<Result<Vec<i64>, Error>>,
+pub(super) struct Call {
+    pub jobs: Vec<NewJob>,
+    pub made: Instant,
+    pub reply: oneshot::Sender<Result<Vec<Placed>, Error>>,
 }
 
 pub(super) struct Calls {
+    plain: Outlet,
+    keyed: Outlet,
+    pub notices: Arc<Notices>,
+}
+
+/// The way to one writer.
+struct Outlet {
     writer: mpsc::UnboundedSender<Call>,
     sent: AtomicU64,
     answered: watch::Receiver<u64>,
-    pub notices: Arc<Notices>,
+}
+
+impl Outlet {
+    fn new() -> (Self, mpsc::UnboundedReceiver<Call>, watch::Sender<u64>) {
+        let ((writer, calls), (count, answered)) = (mpsc::unbounded_channel(), watch::channel(0));
+        (Self { writer, sent: AtomicU64::new(0), answered }, calls, count)
+    }
 }
 
 #[derive(Default)]
@@ -56,22 +70,27 @@ impl Notices {
 
 impl Calls {
     pub fn start(worker: &Arc<Worker>, runtime: &Handle) -> Self {
-        let (sender, calls) = mpsc::unbounded_channel();
-        let (count, answered) = watch::channel(0);
-        let notices = Arc::<Notices>::default();
-        runtime
-            .spawn(Writer { worker: worker.clone(), notices: notices.clone() }.run(calls, count));
-        Self { writer: sender, sent: AtomicU64::new(0), answered, notices }
+        let (notices, (plain, calls, answered)) = (Arc::<Notices>::default(), Outlet::new());
+        runtime.spawn(
+            Writer { worker: worker.clone(), notices: notices.clone() }.run(calls, answered),
+        );
+        let (keyed, calls, answered) = Outlet::new();
+        runtime.spawn(
+            KeyedWriter { worker: worker.clone(), notices: notices.clone(), answered }.run(calls),
+        );
+        Self { plain, keyed, notices }
     }
 
     pub fn is_flushed(&self) -> bool {
-        *self.answered.borrow() >= self.sent.load(SeqCst)
+        [&self.plain, &self.keyed].iter().all(|one| *one.answered.borrow() >= one.sent.load(SeqCst))
     }
 
     /// Resolves once every call so far has its answer.
     pub async fn flushed(&self) {
-        let sent = self.sent.load(SeqCst);
-        let _ = self.answered.clone().wait_for(|&answered| answered >= sent).await;
+        for Outlet { sent, answered, .. } in [&self.plain, &self.keyed] {
+            let sent = sent.load(SeqCst);
+            let _ = answered.clone().wait_for(|&answered| answered >= sent).await;
+        }
     }
 }
 
@@ -80,13 +99,19 @@ impl Sql {
         self.database.check_size(job)
     }
 
-    /// Returns once the jobs are committed. If the future is dropped, they are stored all the same.
-    pub async fn store(&self, jobs: Vec<NewJob>) -> Result<impl Iterator<Item = JobId>, Error> {
+    /// Returns once the jobs are committed, with whether each call joined another's job. If the
+    /// future is dropped, they are stored all the same.
+    pub async fn store(
+        &self,
+        jobs: Vec<NewJob>,
+    ) -> Result<impl Iterator<Item = (JobId, bool)>, Error> {
         let (reply, answer) = oneshot::channel();
-        self.calls.sent.fetch_add(1, SeqCst);
-        let _ = self.calls.writer.send(Call { jobs, reply });
-        let serials = answer.await.map_err(|_| Closed::RuntimeGone.error())??;
-        Ok(serials.into_iter().map(|serial| self.database.id_of(serial)))
+        let is_keyed = jobs.iter().any(NewJob::needs_key_rows);
+        let outlet = if is_keyed { &self.calls.keyed } else { &self.calls.plain };
+        outlet.sent.fetch_add(1, SeqCst);
+        let _ = outlet.writer.send(Call { jobs, made: Instant::now(), reply });
+        let placed = answer.await.map_err(|_| Closed::RuntimeGone.error())??;
+        Ok(placed.into_iter().map(|(serial, has_joined)| (self.database.id_of(serial), has_joined)))
     }
 }
 
@@ -110,7 +135,7 @@ impl Writer {
         }
     }
 
-    async fn insert(&self, calls: &[Call]) -> Result<Vec<Vec<i64>>, Error> {
+    async fn insert(&self, calls: &[Call]) -> Result<Vec<Vec<Placed>>, Error> {
         let (worker, database) = (&self.worker, &self.worker.database);
         let jobs = || calls.iter().flat_map(|call| &call.jobs);
         let shortcut = worker.shortcut(jobs());
@@ -131,7 +156,10 @@ impl Writer {
         if let Some(shortcut) = &shortcut {
             shortcut.start(jobs().zip(serials.iter().copied()));
         }
-        Ok(split(serials, calls.iter().map(|call| call.jobs.len())))
+        Ok(split(
+            serials.into_iter().map(|serial| (serial, false)),
+            calls.iter().map(|call| call.jobs.len()),
+        ))
     }
 }
 
@@ -158,7 +186,10 @@ where
 }
 
 /// Cuts `ids` into runs of these lengths.
-pub(super) fn split(ids: Vec<i64>, lengths: impl Iterator<Item = usize>) -> Vec<Vec<i64>> {
+pub(super) fn split<T>(
+    ids: impl IntoIterator<Item = T>,
+    lengths: impl Iterator<Item = usize>,
+) -> Vec<Vec<T>> {
     let mut ids = ids.into_iter();
     lengths.map(|length| ids.by_ref().take(length).collect()).collect()
 }

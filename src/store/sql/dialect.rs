@@ -87,6 +87,22 @@ impl Dialect {
         }
     }
 
+    /// `table`, to be read by its primary key. Left alone, MySQL would read all of a small table,
+    /// and wait for the locks on other rows.
+    pub(super) fn by_primary_key(self, table: &str) -> String {
+        if self == Self::MySql {
+            format!("{table} FORCE INDEX (PRIMARY)")
+        } else {
+            table.to_owned()
+        }
+    }
+
+    /// What goes before `WHERE`.
+    pub(super) fn delete_by_key(self, table: &str) -> String {
+        let target = if self == Self::MySql { table } else { "" };
+        format!("DELETE {target} FROM {}", self.by_primary_key(table))
+    }
+
     /// Looks up each row of `batch` in `table`, as `job`, by its id.
     pub(super) fn join_by_id(self, batch: &str, table: &str) -> String {
         match self {
@@ -132,6 +148,28 @@ impl Dialect {
                             SET TRANSACTION ISOLATION LEVEL READ COMMITTED; BEGIN"
                 .to_owned(),
         }
+    }
+
+    /// A transaction that soon gives up waiting for a lock, and that soon loses its own if this
+    /// process freezes. It ends with [`end_briefly`](Self::end_briefly).
+    pub(super) fn begin_briefly(self) -> String {
+        match self {
+            Self::Sqlite => self.begin(),
+            Self::Postgres => {
+                self.begin().replace("'1min'", "'10s'") + "; SET LOCAL lock_timeout = '100ms'"
+            }
+            Self::MySql => format!(
+                "SET @afterward_lock = @@innodb_lock_wait_timeout; \
+                 SET SESSION innodb_lock_wait_timeout = 1; {}",
+                self.begin().replace("= 60", "= 10"),
+            ),
+        }
+    }
+
+    pub(super) fn end_briefly(self, verb: &str) -> String {
+        let more =
+            if self == Self::MySql { ", innodb_lock_wait_timeout = @afterward_lock" } else { "" };
+        self.end(verb) + more
     }
 
     /// A transaction that sees one moment.

@@ -5,6 +5,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use futures::future::BoxFuture;
 use tokio::{
     sync::{Mutex, MutexGuard},
     time::{Instant, timeout},
@@ -16,6 +17,7 @@ use super::{
     driver::{Answer, Lent, Session, Trouble, explain},
     patience::{BRIEF_PATIENCE, Conflicts, PATIENCE, within},
     script::{PICKED, Script, Statement},
+    talk::{Frame, Talk},
 };
 use crate::error::{Error, ErrorKind};
 
@@ -23,10 +25,11 @@ use crate::error::{Error, ErrorKind};
 const TRUSTED_IDLE: Duration = Duration::from_millis(500);
 const PING_LIMIT: Duration = Duration::from_secs(2);
 
-/// The second half of a transaction, which depends on what the first has read. After a conflict it
-/// is asked again.
-pub(super) trait Decision: Send {
-    fn decide(&mut self, answer: &Answer) -> sqlx::Result<Script<'_>>;
+/// For how long a transaction puts up with others that are in its way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Waits {
+    Patiently,
+    Briefly,
 }
 
 pub(super) struct Link {
@@ -47,6 +50,15 @@ impl Loan<'_> {
         self.connection.session()
     }
 
+    /// Gives the connection back unless `outcome` shows that it is lost.
+    fn conclude<T>(self, dialect: Dialect, outcome: sqlx::Result<T>) -> Result<T, Error> {
+        let trouble = outcome.as_ref().err().map(|error| Trouble::of(dialect, error));
+        if trouble != Some(Trouble::Connection) {
+            self.give_back();
+        }
+        outcome.map_err(|error| explain(dialect, error))
+    }
+
     pub fn give_back(mut self) {
         *self.kept = self.connection.release().map(|connection| (connection, Instant::now()));
     }
@@ -60,60 +72,62 @@ impl Link {
     }
 
     pub async fn run(&self, script: &Script<'_>) -> Result<Answer, Error> {
-        self.run_patiently(script, None).await
+        self.run_for(PATIENCE, script).await.map_err(gave_up)
     }
 
-    /// Runs `read`, and in the same transaction the script that `decision` makes of its answer.
-    pub async fn run_deciding(
+    /// Does `work` in one transaction.
+    pub async fn transact<'env, T: Send>(
         &self,
-        read: &Script<'_>,
-        decision: &mut dyn Decision,
-    ) -> Result<(), Error> {
-        self.run_patiently(read, Some(decision)).await.map(drop)
-    }
-
-    async fn run_patiently(
-        &self,
-        script: &Script<'_>,
-        then: Option<&mut dyn Decision>,
-    ) -> Result<Answer, Error> {
-        self.run_for(PATIENCE, script, then).await.map_err(|error| match error.kind() {
-            ErrorKind::Conflict => error.followed_by(format_args!(
-                "gave up after {PATIENCE:?}. If that transaction is the caller's, use `call_in`"
-            )),
-            _ => error,
-        })
+        waits: Waits,
+        work: impl for<'t> Fn(Talk<'t, 'env>) -> BoxFuture<'t, sqlx::Result<T>> + Sync,
+    ) -> Result<T, Error> {
+        let (dialect, work) = (self.dialer.source.dialect(), &work);
+        let (patience, frame) = match waits {
+            Waits::Patiently => (PATIENCE, Frame::plain(dialect)),
+            Waits::Briefly => (BRIEF_PATIENCE, Frame::brief(dialect)),
+        };
+        let mut loan = self.lend().await?;
+        let mut conflicts = Conflicts::new(patience);
+        let outcome = loop {
+            let session = loan.session();
+            let attempt = async {
+                let outcome = async {
+                    session.run(&frame.begin).await?;
+                    let value = work(Talk::new(session, self.is_direct())).await?;
+                    session.run(&frame.commit).await.map(|_| value)
+                };
+                let outcome = outcome.await;
+                frame.undo_if_failed(session, outcome).await
+            };
+            match within(attempt).await {
+                Err(error) if conflicts.wait_after(dialect, &error).await => {}
+                outcome => break outcome,
+            }
+        };
+        let outcome = loan.conclude(dialect, outcome);
+        if waits == Waits::Patiently { outcome.map_err(gave_up) } else { outcome }
     }
 
     /// For work that will come round again, and that a drain must not have to wait for. Gives
     /// `None` if other transactions are in the way.
     pub async fn run_if_free(&self, script: &Script<'_>) -> Result<Option<Answer>, Error> {
-        match self.run_for(BRIEF_PATIENCE, script, None).await {
+        match self.run_for(BRIEF_PATIENCE, script).await {
             Err(error) if error.kind() == ErrorKind::Conflict => Ok(None),
             outcome => outcome.map(Some),
         }
     }
 
-    async fn run_for(
-        &self,
-        patience: Duration,
-        script: &Script<'_>,
-        mut then: Option<&mut dyn Decision>,
-    ) -> Result<Answer, Error> {
+    async fn run_for(&self, patience: Duration, script: &Script<'_>) -> Result<Answer, Error> {
         let dialect = script.dialect;
         let mut loan = self.lend().await?;
         let mut conflicts = Conflicts::new(patience);
         let outcome = loop {
-            match within(self.attempt(loan.session(), script, &mut then)).await {
+            match within(self.attempt(loan.session(), script)).await {
                 Err(error) if conflicts.wait_after(dialect, &error).await => {}
                 outcome => break outcome,
             }
         };
-        let trouble = outcome.as_ref().err().map(|error| Trouble::of(dialect, error));
-        if trouble != Some(Trouble::Connection) {
-            loan.give_back();
-        }
-        outcome.map_err(|error| explain(dialect, error))
+        loan.conclude(dialect, outcome)
     }
 
     pub fn is_direct(&self) -> bool {
@@ -136,11 +150,9 @@ impl Link {
         &self,
         session: &mut dyn Session,
         script: &Script<'_>,
-        then: &mut Option<&mut dyn Decision>,
     ) -> sqlx::Result<Answer> {
         let (dialect, is_direct) = (script.dialect, self.dialer.is_direct);
         let needs_transaction = script.statements.len() > 1
-            || then.is_some()
             || match dialect {
                 Dialect::Sqlite => false,
                 // It pins a pooler's connection, and holds our settings.
@@ -151,7 +163,8 @@ impl Link {
         if !needs_transaction {
             return perform(session, script, is_direct).await;
         }
-        let outcome = match in_one_text(script).filter(|_| then.is_none()) {
+        let frame = Frame::plain(dialect);
+        let outcome = match in_one_text(script) {
             Some(whole) => session.execute(&whole, true).await.map(|mut answer| {
                 answer.effects.pop();
                 answer.effects.drain(..answer.effects.len().min(1));
@@ -159,22 +172,23 @@ impl Link {
             }),
             None => {
                 let transaction = async {
-                    session.run(&Statement::plain(dialect.begin())).await?;
+                    session.run(&frame.begin).await?;
                     let answer = perform(session, script, is_direct).await?;
-                    if let Some(decision) = then {
-                        perform(session, &decision.decide(&answer)?, is_direct).await?;
-                    }
-                    session.run(&Statement::plain(dialect.end("COMMIT"))).await?;
-                    Ok(answer)
+                    session.run(&frame.commit).await.map(|_| answer)
                 };
                 transaction.await
             }
         };
-        if outcome.as_ref().is_err_and(|error| Trouble::of(dialect, error) != Trouble::Connection) {
-            // This fails if the error has already ended the transaction.
-            let _ = session.run(&Statement::plain(dialect.end("ROLLBACK"))).await;
-        }
-        outcome
+        frame.undo_if_failed(session, outcome).await
+    }
+}
+
+pub(super) fn gave_up(error: Error) -> Error {
+    match error.kind() {
+        ErrorKind::Conflict => error.followed_by(format_args!(
+            "gave up after {PATIENCE:?}. If that transaction is the caller's, use `call_in`"
+        )),
+        _ => error,
     }
 }
 

@@ -15,12 +15,14 @@ mod desk;
 mod dialect;
 mod dialer;
 mod driver;
+mod keyed_calls;
 mod link;
 mod listener;
 mod patience;
 mod reading;
 pub(crate) mod schema;
 mod script;
+mod talk;
 mod tickets;
 mod tracker;
 mod transaction;
@@ -34,7 +36,7 @@ use std::{
 
 use self::{
     calls::Calls, database::Database, desk::Desk, tickets::Tickets, tracker::Tracker,
-    worker::Worker,
+    verbs::timetable::Judge, worker::Worker,
 };
 pub use self::{
     dialect::Dialect,
@@ -43,6 +45,7 @@ pub use self::{
 pub(crate) use self::{
     driver::{Session, Source, from_pool, from_url},
     verbs::insert::{Due, Name, NewJob},
+    worker::PAUSE_NOTICE,
 };
 use super::{
     StoreSettings,
@@ -51,8 +54,8 @@ use super::{
 use crate::{
     context::wait_for,
     engine::attempt::Verdict,
-    error::Error,
-    job::{BuriedCall, Counts, Health, JobId, Lease, Outage},
+    error::{Error, ErrorKind},
+    job::{BuriedCall, Counts, Health, JobId, Lease, Outage, ScheduleInfo},
     registry::Job,
 };
 
@@ -141,7 +144,36 @@ impl Sql {
     }
 
     pub async fn delete(&self, id: JobId) -> Result<(), Error> {
-        self.database.delete(id).await
+        self.database.delete(id).await.inspect(|()| self.worker.tell_news())
+    }
+
+    pub async fn declare(&self, schedule: &ScheduleInfo, judge: Judge<'_>) -> Result<(), Error> {
+        self.database.declare(schedule, judge).await
+    }
+
+    pub async fn forget_schedules(&self, own: &[&str]) -> Result<(), Error> {
+        self.database.forget_schedules(own).await
+    }
+
+    /// Gives how long until the next tick, and whether this one's call joined an earlier job.
+    pub async fn tick(
+        &self,
+        schedule: &ScheduleInfo,
+        judge: Judge<'_>,
+        job: impl FnOnce() -> Result<NewJob, Error>,
+    ) -> Result<(Duration, bool), Error> {
+        if self.worker.has_ended() {
+            return Err(Error::new(ErrorKind::Closed, "the queue was dropped"));
+        }
+        let (turn, now, has_joined) = self.database.tick(schedule, judge, job).await?;
+        if turn.runs {
+            self.worker.tell_news();
+        }
+        Ok((turn.next.duration_since(now).unwrap_or_default(), has_joined))
+    }
+
+    pub async fn schedules(&self) -> Result<Vec<ScheduleInfo>, Error> {
+        self.database.schedules().await
     }
 
     pub async fn health(&self) -> Health {

@@ -58,6 +58,14 @@ impl<'a> Column<'a> {
         }
     }
 
+    pub fn is_null(&self) -> bool {
+        match self {
+            Self::Ints(values) => values.iter().all(Option::is_none),
+            Self::Texts(values) => values.iter().all(Option::is_none),
+            Self::Blobs(_) => false,
+        }
+    }
+
     fn is_uniform(&self) -> bool {
         match self {
             Self::Ints(values) => values.iter().all(|value| *value == values[0]),
@@ -132,6 +140,35 @@ impl<'a> Script<'a> {
 
     pub fn text(&mut self, value: impl Into<Cow<'a, str>>) -> String {
         self.bind(Value::Text(Some(value.into())))
+    }
+
+    /// Follows a column, to test it against at least one value.
+    pub fn any_int(&mut self, values: &[i64]) -> String {
+        if self.dialect == Dialect::Postgres {
+            return format!(
+                "= ANY({})",
+                self.bind(Value::Ints(values.iter().copied().map(Some).collect()))
+            );
+        }
+        if let [only] = values {
+            return format!("= {}", self.number(*only));
+        }
+        self.is_one_of_a_kind = true;
+        format!("IN ({})", Vec::from_iter(values.iter().map(i64::to_string)).join(","))
+    }
+
+    /// The same for text. The last is repeated, so that lists come in few lengths.
+    pub fn any_text(&mut self, values: &[&'a str]) -> String {
+        if self.dialect == Dialect::Postgres {
+            return format!(
+                "= ANY({})",
+                self.bind(Value::Texts(values.iter().copied().map(Some).collect()))
+            );
+        }
+        self.is_one_of_a_kind |= values.len() > MOST_REUSED_ROWS;
+        let padded = values.iter().chain(values.last().into_iter().cycle());
+        let markers = padded.take(values.len().next_power_of_two()).map(|&value| self.text(value));
+        format!("IN ({})", Vec::from_iter(markers).join(","))
     }
 
     /// Adds a statement, with the values that were bound since the last.

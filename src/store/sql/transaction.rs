@@ -1,12 +1,7 @@
 //! Writes inside the application's own transaction. Nothing here is retried, since a conflict has
 //! already undone the application's part.
 
-use super::{
-    NewJob, Session, Sql,
-    driver::{Answer, explain},
-    link::perform,
-    script::Script,
-};
+use super::{NewJob, Session, Sql, driver::explain, talk::Talk};
 use crate::{
     error::{Error, ErrorKind},
     job::{JobId, Lease},
@@ -17,16 +12,22 @@ impl Sql {
         &self,
         session: &mut dyn Session,
         jobs: &[NewJob],
-    ) -> Result<Vec<JobId>, Error> {
-        if let Some(skip) = self.database.skip_ids() {
-            self.perform_in(session, &skip).await?;
-        }
-        let insertions: Vec<_> = jobs.iter().map(|job| (job, None)).collect();
-        let script = self.database.insert(&insertions, self.calls.notices.is_time());
-        let serials = self.database.inserted_ids(&self.perform_in(session, &script).await?)?;
+    ) -> Result<Vec<(JobId, bool)>, Error> {
+        let (database, mut talk) = (&self.database, self.talk_in(session)?);
+        let insert = async {
+            if let Some(skip) = database.skip_ids() {
+                talk.run(&skip).await?;
+            }
+            let announces = self.calls.notices.is_time();
+            database.insert_keyed(&mut talk, &Vec::from_iter(jobs), announces, true).await
+        };
+        let placed = insert.await.map_err(|error| explain(database.dialect, error))?;
         // The commit is likely to come soon, and the worker looks often after news.
         self.worker.tell_news();
-        Ok(serials.into_iter().map(|serial| self.database.id_of(serial)).collect())
+        Ok(placed
+            .into_iter()
+            .map(|(serial, has_joined)| (database.id_of(serial), has_joined))
+            .collect())
     }
 
     pub async fn finish_in(
@@ -37,8 +38,10 @@ impl Sql {
         result: &str,
     ) -> Result<(), Error> {
         self.database.check_bytes("result", function, result.len())?;
-        if self.perform_in(session, &self.database.finish(&[(lease, result)])).await?.changed() > 0
-        {
+        let (database, keyed) = (&self.database, self.worker.with_keys([lease].into_iter()));
+        let script = database.after_attempts(&keyed, database.finish(&[(lease, result)]));
+        let finished = self.talk_in(session)?.run(&script).await;
+        if finished.map_err(|error| explain(database.dialect, error))?.changed() > 0 {
             self.worker.note_may_be_gone(lease);
             return Ok(());
         }
@@ -50,11 +53,7 @@ impl Sql {
         Err(Error::new(ErrorKind::LeaseLost, message))
     }
 
-    async fn perform_in(
-        &self,
-        session: &mut dyn Session,
-        script: &Script<'_>,
-    ) -> Result<Answer, Error> {
+    fn talk_in<'t>(&self, session: &'t mut dyn Session) -> Result<Talk<'t, 't>, Error> {
         let (ours, theirs) = (self.database.dialect, session.dialect());
         let message = if ours != theirs {
             format!("the queue is kept in {ours}, and the transaction is on {theirs}")
@@ -63,7 +62,7 @@ impl Sql {
         } else {
             // The application's connection may pass through a pooler, even if ours do not.
             let prepares = ours != super::Dialect::Postgres;
-            return perform(session, script, prepares).await.map_err(|error| explain(ours, error));
+            return Ok(Talk::new(session, prepares));
         };
         Err(Error::new(ErrorKind::Config, message))
     }

@@ -105,6 +105,7 @@ impl Drop for Parcel {
 }
 
 pub(crate) struct Desk {
+    worker: Arc<Worker>,
     database: Arc<Database>,
     lobby: Arc<Lobby>,
     clerk: mpsc::UnboundedSender<Request>,
@@ -116,7 +117,7 @@ impl Desk {
         let (database, lobby) = (worker.database.clone(), memory.lobby.clone());
         let lookout = Lookout::new(worker, &lobby);
         memory.runtime().spawn(Clerk::new(worker, &lobby, lookout).run(requests));
-        Self { database, lobby, clerk }
+        Self { worker: worker.clone(), database, lobby, clerk }
     }
 
     async fn ask<T>(&self, request: impl FnOnce(Reply<T>) -> Request) -> Result<T, Error> {
@@ -222,7 +223,13 @@ impl Desk {
     }
 
     pub async fn pause(&self, tube: &str, time: Duration) -> Result<(), Error> {
-        self.database.pause(tube, time).await
+        self.database.pause(tube, time).await?;
+        self.worker.tell_news();
+        Ok(())
+    }
+
+    pub async fn paused_tubes(&self) -> Result<Vec<String>, Error> {
+        self.database.paused_tubes().await
     }
 
     pub async fn peek(&self, id: JobId, reach: &Reach) -> Result<Option<TubeJob>, Error> {

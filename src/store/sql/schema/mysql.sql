@@ -16,10 +16,12 @@ CREATE TABLE IF NOT EXISTS {prefix}jobs (
     kicks        BIGINT,
     state        SMALLINT NOT NULL,
     kind         SMALLINT NOT NULL DEFAULT 0,
+    pass         SMALLINT,
     func         VARBINARY(200) NOT NULL,
     tube         VARBINARY(200) NOT NULL,
     owner        VARBINARY(64),
     cancellation MEDIUMBLOB,
+    call_keys    MEDIUMBLOB,
     arguments    LONGBLOB NOT NULL,
     metadata     MEDIUMBLOB,
     errors       MEDIUMBLOB,
@@ -78,6 +80,49 @@ CREATE TABLE IF NOT EXISTS {prefix}pauses (
     length  BIGINT NOT NULL,
     ends_at BIGINT NOT NULL
 ) ENGINE = InnoDB;
+
+CREATE TABLE IF NOT EXISTS {prefix}keys (
+    name        VARBINARY(768) NOT NULL PRIMARY KEY,
+    job         BIGINT NOT NULL,
+    is_restored BIGINT NOT NULL,
+    INDEX {prefix}keys_job (job)
+) ENGINE = InnoDB;
+
+CREATE TABLE IF NOT EXISTS {prefix}places (
+    job         BIGINT NOT NULL,
+    has_quota   BIGINT NOT NULL,
+    stage       BIGINT NOT NULL,
+    priority    BIGINT NOT NULL,
+    max_running BIGINT,
+    max_starts  BIGINT,
+    span        BIGINT,
+    name        VARBINARY(768) NOT NULL,
+    PRIMARY KEY (job, has_quota),
+    INDEX {prefix}places_line (name, stage, priority, job)
+) ENGINE = InnoDB;
+
+CREATE TABLE IF NOT EXISTS {prefix}nudges (
+    id     BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY,
+    job    BIGINT NOT NULL,
+    due_at BIGINT NOT NULL,
+    starts BIGINT NOT NULL,
+    name   VARBINARY(768) NOT NULL,
+    INDEX {prefix}nudges_due (due_at),
+    INDEX {prefix}nudges_of (name, job)
+) ENGINE = InnoDB;
+
+CREATE TABLE IF NOT EXISTS {prefix}schedules (
+    name    VARBINARY(768) NOT NULL PRIMARY KEY,
+    func    VARBINARY(768) NOT NULL,
+    timing  VARBINARY(768) NOT NULL,
+    last_at BIGINT NOT NULL,
+    next_at BIGINT NOT NULL
+) ENGINE = InnoDB;
+
+CREATE TABLE IF NOT EXISTS {prefix}locks (
+    id BIGINT NOT NULL PRIMARY KEY
+) ENGINE = InnoDB;
+INSERT IGNORE INTO {prefix}locks (id) VALUES (1), (2);
 
 CREATE TABLE IF NOT EXISTS {prefix}meta (
     id      SMALLINT NOT NULL PRIMARY KEY,

@@ -16,10 +16,12 @@ CREATE TABLE IF NOT EXISTS {prefix}jobs (
     kicks        BIGINT,
     state        SMALLINT NOT NULL,
     kind         SMALLINT NOT NULL DEFAULT 0,
+    pass         SMALLINT,
     func         TEXT COLLATE "C" NOT NULL,
     tube         TEXT COLLATE "C" NOT NULL,
     owner        TEXT COLLATE "C",
     cancellation TEXT,
+    call_keys    TEXT,
     arguments    TEXT NOT NULL,
     metadata     TEXT,
     errors       TEXT,
@@ -89,6 +91,61 @@ CREATE TABLE IF NOT EXISTS {prefix}pauses (
     length  BIGINT NOT NULL,
     ends_at BIGINT NOT NULL
 );
+
+CREATE TABLE IF NOT EXISTS {prefix}keys (
+    name        TEXT COLLATE "C" NOT NULL PRIMARY KEY,
+    job         BIGINT NOT NULL,
+    is_restored BIGINT NOT NULL
+) WITH (
+    autovacuum_vacuum_scale_factor = 0.01,
+    autovacuum_vacuum_cost_delay = 0,
+    vacuum_truncate = off
+);
+CREATE INDEX IF NOT EXISTS {prefix}keys_job ON {prefix}keys (job);
+
+CREATE TABLE IF NOT EXISTS {prefix}places (
+    job         BIGINT NOT NULL,
+    has_quota   BIGINT NOT NULL,
+    stage       BIGINT NOT NULL,
+    priority    BIGINT NOT NULL,
+    max_running BIGINT,
+    max_starts  BIGINT,
+    span        BIGINT,
+    name        TEXT COLLATE "C" NOT NULL,
+    PRIMARY KEY (job, has_quota)
+) WITH (
+    autovacuum_vacuum_scale_factor = 0.01,
+    autovacuum_vacuum_cost_delay = 0,
+    vacuum_truncate = off
+);
+CREATE INDEX IF NOT EXISTS {prefix}places_line ON {prefix}places (name, stage, priority, job);
+
+CREATE TABLE IF NOT EXISTS {prefix}nudges (
+    id     BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    job    BIGINT NOT NULL,
+    due_at BIGINT NOT NULL,
+    starts BIGINT NOT NULL,
+    name   TEXT COLLATE "C" NOT NULL
+) WITH (
+    autovacuum_vacuum_scale_factor = 0.01,
+    autovacuum_vacuum_cost_delay = 0,
+    vacuum_truncate = off
+);
+CREATE INDEX IF NOT EXISTS {prefix}nudges_due ON {prefix}nudges (due_at);
+CREATE INDEX IF NOT EXISTS {prefix}nudges_of ON {prefix}nudges (name, job);
+
+CREATE TABLE IF NOT EXISTS {prefix}schedules (
+    name    TEXT COLLATE "C" NOT NULL PRIMARY KEY,
+    func    TEXT COLLATE "C" NOT NULL,
+    timing  TEXT COLLATE "C" NOT NULL,
+    last_at BIGINT NOT NULL,
+    next_at BIGINT NOT NULL
+);
+
+CREATE TABLE IF NOT EXISTS {prefix}locks (
+    id BIGINT NOT NULL PRIMARY KEY
+);
+INSERT INTO {prefix}locks (id) VALUES (1), (2) ON CONFLICT DO NOTHING;
 
 CREATE TABLE IF NOT EXISTS {prefix}meta (
     id      SMALLINT PRIMARY KEY,

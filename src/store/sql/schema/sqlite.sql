@@ -16,10 +16,12 @@ CREATE TABLE IF NOT EXISTS {prefix}jobs (
     kicks        INTEGER,
     state        INTEGER NOT NULL,
     kind         INTEGER NOT NULL DEFAULT 0,
+    pass         INTEGER,
     func         TEXT NOT NULL,
     tube         TEXT NOT NULL,
     owner        TEXT,
     cancellation TEXT,
+    call_keys    TEXT,
     arguments    TEXT NOT NULL,
     metadata     TEXT,
     errors       TEXT,
@@ -84,6 +86,49 @@ CREATE TABLE IF NOT EXISTS {prefix}pauses (
     length  INTEGER NOT NULL,
     ends_at INTEGER NOT NULL
 );
+
+CREATE TABLE IF NOT EXISTS {prefix}keys (
+    name        TEXT NOT NULL PRIMARY KEY,
+    job         INTEGER NOT NULL,
+    is_restored INTEGER NOT NULL
+) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS {prefix}keys_job ON {prefix}keys (job);
+
+CREATE TABLE IF NOT EXISTS {prefix}places (
+    job         INTEGER NOT NULL,
+    has_quota   INTEGER NOT NULL,
+    stage       INTEGER NOT NULL,
+    priority    INTEGER NOT NULL,
+    max_running INTEGER,
+    max_starts  INTEGER,
+    span        INTEGER,
+    name        TEXT NOT NULL,
+    PRIMARY KEY (job, has_quota)
+) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS {prefix}places_line ON {prefix}places (name, stage, priority, job);
+
+CREATE TABLE IF NOT EXISTS {prefix}nudges (
+    id     INTEGER PRIMARY KEY,
+    job    INTEGER NOT NULL,
+    due_at INTEGER NOT NULL,
+    starts INTEGER NOT NULL,
+    name   TEXT NOT NULL
+);
+CREATE INDEX IF NOT EXISTS {prefix}nudges_due ON {prefix}nudges (due_at);
+CREATE INDEX IF NOT EXISTS {prefix}nudges_of ON {prefix}nudges (name, job);
+
+CREATE TABLE IF NOT EXISTS {prefix}schedules (
+    name    TEXT NOT NULL PRIMARY KEY,
+    func    TEXT NOT NULL,
+    timing  TEXT NOT NULL,
+    last_at INTEGER NOT NULL,
+    next_at INTEGER NOT NULL
+);
+
+CREATE TABLE IF NOT EXISTS {prefix}locks (
+    id INTEGER NOT NULL PRIMARY KEY
+);
+INSERT OR IGNORE INTO {prefix}locks (id) VALUES (1), (2);
 
 CREATE TABLE IF NOT EXISTS {prefix}meta (
     id      INTEGER PRIMARY KEY,

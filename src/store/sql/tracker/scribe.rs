@@ -25,13 +25,8 @@ use crate::{
     store::{
         Target,
         sql::{
-            calls::share_commit,
-            driver::Answer,
-            link::Decision,
-            patience::PATIENCE,
-            script::{Script, runs_of},
-            verbs::record::Entry,
-            worker::Worker,
+            calls::share_commit, database::Database, link::Waits, patience::PATIENCE,
+            script::runs_of, verbs::record::Entry, worker::Worker,
         },
     },
 };
@@ -78,36 +73,29 @@ pub(super) struct Scribe {
     followers: Arc<Followers>,
 }
 
-/// The requests of one transaction, and what came of them.
-struct Round<'a> {
-    worker: &'a Worker,
-    requests: &'a [Request],
-    entries: BTreeMap<i64, Entry>,
-    /// `None` for one that is put off.
-    outcomes: Vec<Option<Result<MessageId, Error>>>,
-}
+/// What comes of each request: `None` for one that is put off.
+type Outcomes = Vec<Option<Result<MessageId, Error>>>;
 
-impl Decision for Round<'_> {
-    fn decide(&mut self, answer: &Answer) -> sqlx::Result<Script<'_>> {
-        let database = &self.worker.database;
-        self.entries = database.entries(answer)?;
-        let judge = |request: &Request| {
-            let is_theirs =
-                |entry: &&mut Entry| request.owner.as_ref().is_none_or(|own| *own == entry.owner);
-            let Some(entry) = self.entries.get_mut(&request.job).filter(is_theirs) else {
-                return Some(Err(no_such_job(database.id_of(request.job))));
-            };
-            entry.is_settled.then(|| {
-                let is_stale = request.fence.is_some() && request.fence != entry.lease;
-                let status = entry.status.as_ref();
-                let effect = entry.standing.apply(&request.change, is_stale, entry.now, status)?;
-                entry.take_effect(effect);
-                Ok(MessageId(entry.standing.tally.last_id))
-            })
+fn judge(
+    database: &Database,
+    requests: &[Request],
+    entries: &mut BTreeMap<i64, Entry>,
+) -> Outcomes {
+    let judge = |request: &Request| {
+        let is_theirs =
+            |entry: &&mut Entry| request.owner.as_ref().is_none_or(|own| *own == entry.owner);
+        let Some(entry) = entries.get_mut(&request.job).filter(is_theirs) else {
+            return Some(Err(no_such_job(database.id_of(request.job))));
         };
-        self.outcomes = self.requests.iter().map(judge).collect();
-        Ok(database.record(&self.entries))
-    }
+        entry.is_settled.then(|| {
+            let is_stale = request.fence.is_some() && request.fence != entry.lease;
+            let status = entry.status.as_ref();
+            let effect = entry.standing.apply(&request.change, is_stale, entry.now, status)?;
+            entry.take_effect(effect);
+            Ok(MessageId(entry.standing.tally.last_id))
+        })
+    };
+    requests.iter().map(judge).collect()
 }
 
 impl Scribe {
@@ -165,27 +153,31 @@ impl Scribe {
         }
     }
 
-    async fn commit(
-        &self,
-        requests: &[Request],
-    ) -> Result<Vec<Option<Result<MessageId, Error>>>, Error> {
+    async fn commit(&self, requests: &[Request]) -> Result<Outcomes, Error> {
         let (worker, database) = (&*self.worker, &self.worker.database);
         let mut ids: Vec<_> = requests.iter().map(|request| request.job).collect();
         ids.sort_unstable();
         ids.dedup();
         let compares =
             |one: &Request| matches!(one.change, Change::Status { replaces: Some(_), .. });
-        let read = database.lock_for_changes(&ids, requests.iter().any(compares));
-        let mut round = Round { worker, requests, entries: BTreeMap::new(), outcomes: Vec::new() };
-        database.changes.run_deciding(&read, &mut round).await?;
+        let read = &database.lock_for_changes(&ids, requests.iter().any(compares));
+        let round = database.changes.transact(Waits::Patiently, |mut talk| {
+            Box::pin(async move {
+                let mut entries = database.entries(&talk.run(read).await?)?;
+                let outcomes = judge(database, requests, &mut entries);
+                talk.run(&database.record(&entries)).await?;
+                Ok((entries, outcomes))
+            })
+        });
+        let (entries, outcomes) = round.await?;
 
         // A function whose change is refused knows the cause by then, so its failure is not counted.
-        let holders = round.entries.iter().filter_map(|(&job, entry)| Some((job, entry.lease?)));
+        let holders = entries.iter().filter_map(|(&job, entry)| Some((job, entry.lease?)));
         let writers = requests.iter().filter_map(|request| Some((request.job, request.fence?)));
         let cause =
-            |(job, token)| Some((Lease { job, token }, round.entries.get(&job)?.cause_for(token)?));
+            |(job, token)| Some((Lease { job, token }, entries.get(&job)?.cause_for(token)?));
         worker.interrupt(&holders.chain(writers).filter_map(cause).collect());
         self.followers.tell(ids.into_iter());
-        Ok(round.outcomes)
+        Ok(outcomes)
     }
 }

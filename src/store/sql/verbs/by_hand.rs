@@ -8,8 +8,8 @@ use std::{
 };
 
 use super::{
-    BURIED, CALL, OUTSIDE, PUT, READY, RUNNING, WAITING, claim::Line, duration, encode_errors,
-    ending::DOOM_IF_CANCELLED, micros, micros_at, time,
+    BURIED, CALL, HELD, OUTSIDE, PUT, READY, RUNNING, WAITING, claim::Line, duration,
+    encode_errors, ending::DOOM_IF_CANCELLED, micros, micros_at, standing::USE_PASS, time,
 };
 use crate::{
     error::Error,
@@ -96,6 +96,10 @@ impl Database {
         token: i64,
     ) -> Result<Vec<Moved>, Error> {
         let (mut script, step, table) = (self.script(), verb.step(), &self.jobs);
+        if reach.has_calls() && verb != Verb::Touch {
+            let among = script.any_int(&Vec::from_iter(jobs.iter().map(|job| job.0)));
+            self.nudge_among(&mut script, &format!("{table} WHERE id {among}"), false);
+        }
         let batch = script.batch([
             ("id", Column::ints(jobs.iter().map(|job| job.0))),
             ("lease", Column::ints(jobs.iter().map(|job| job.1))),
@@ -143,8 +147,10 @@ impl Database {
         }
         if !step.from.is_empty() {
             let from: Vec<_> = step.from.iter().map(|&state| (state as i64).to_string()).collect();
+            // A job that a key holds back can only be deleted.
+            let latest = if step.to.is_some() { HELD } else { i64::MAX };
             ways.push(format!(
-                "(CASE WHEN (job.state = {WAITING} OR job.lease < 0) AND job.due_at <= {now} \
+                "(job.due_at + 0 < {latest} AND CASE WHEN (job.state = {WAITING} OR job.lease < 0) AND job.due_at <= {now} \
                  THEN {READY} ELSE job.state END IN ({}) AND {} AND NOT {})",
                 from.join(", "),
                 within(script, reach),
@@ -168,7 +174,7 @@ impl Database {
         match verb {
             Verb::Reserve => changes.push(format!(
                 "lost_leases = lost_leases + CASE state WHEN {RUNNING} THEN 1 ELSE 0 END, \
-                 started_at = {}, lease = {}",
+                 started_at = {}, lease = {}, {USE_PASS}",
                 self.dialect.now(),
                 script.number(token),
             )),
@@ -249,6 +255,9 @@ impl Database {
              VALUES ({tube}, {length}, {now} + {wait}) {otherwise}"
         ));
         script.push(format!("DELETE FROM {pauses} WHERE ends_at <= {now}"));
+        if !time.is_zero() {
+            self.nudge_passes(&mut script);
+        }
         self.tubes.run(&script).await.map(drop)
     }
 }

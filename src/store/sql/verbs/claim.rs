@@ -5,11 +5,18 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::{CALL, RUNNING, WAITING, decode_errors, duration};
+use super::{
+    CALL, RUNNING, WAITING, decode_errors, duration,
+    standing::{NO_PASS, USE_PASS},
+};
 use crate::{
     error::Error,
     job::{Lease, life::History},
-    store::sql::{database::Database, script::Script},
+    store::sql::{
+        database::Database,
+        driver::{Answer, explain},
+        script::Script,
+    },
 };
 
 /// Keeps the number of distinct statements, and the cost of planning each, small.
@@ -36,10 +43,20 @@ pub(in crate::store::sql) struct Stretch<'a> {
 pub(in crate::store::sql) struct Sighting {
     /// For each line that was asked for, the first job at or after it, if there is one.
     pub firsts: Vec<Option<(Line, Place)>>,
+    pub outlook: Outlook,
+}
+
+/// How soon there is something to do, apart from claiming.
+#[derive(Debug, Default)]
+pub(in crate::store::sql) struct Outlook {
     pub next_due: Option<Duration>,
     pub next_expiry: Option<Duration>,
     /// Of any job, and not of a lease.
     pub next_overdue: Option<Duration>,
+    /// At the gate.
+    pub next_nudge: Option<Duration>,
+    /// The paused tubes, and for how much longer.
+    pub pauses: Vec<(String, Duration)>,
     /// The database's time.
     pub now: i64,
 }
@@ -57,6 +74,15 @@ pub(in crate::store::sql) struct Claimed {
     pub declined_for: Duration,
     /// It has expired, or was cancelled during an earlier attempt.
     pub is_doomed: bool,
+    pub has_keys: bool,
+    /// Its key's quota has not let it through.
+    pub lacks_pass: bool,
+}
+
+impl Claimed {
+    pub fn may_start(&self) -> bool {
+        !self.is_doomed && !self.lacks_pass
+    }
 }
 
 impl Database {
@@ -83,8 +109,16 @@ impl Database {
                 "(SELECT expires_at - {now} FROM {} ORDER BY expires_at LIMIT 1)",
                 self.expiring()
             );
+            let nudge = format!(
+                "COALESCE((SELECT due_at - due_at FROM {} LIMIT 1), \
+                 (SELECT due_at - {now} FROM {} ORDER BY due_at LIMIT 1))",
+                self.arrivals(),
+                self.nudges_by_time(),
+            );
+            let pauses = self.live_pauses();
             script.push(format!(
-                "{seeks} UNION ALL SELECT -1, NULL, NULL, {overdue}, NULL \
+                "{seeks} UNION ALL SELECT -1, NULL, NULL, {overdue}, {nudge} \
+                 UNION ALL SELECT -2, NULL, tube, ends_at - {now}, NULL FROM {pauses} AND tube > '' \
                  UNION ALL SELECT {now}, NULL, NULL, {due}, {expiry}"
             ));
 
@@ -92,16 +126,20 @@ impl Database {
                 let line = Line { function: row.text(1)?, tube: row.text(2)? };
                 Ok((row.int(0)?, line, row.maybe_int(3)?, row.maybe_int(4)?))
             })?;
+            let outlook = &mut sighting.outlook;
+            outlook.pauses.clear();
             for (number, line, a, b) in rows {
-                if number < 0 {
-                    sighting.next_overdue = a.map(duration);
+                if number == -2 {
+                    outlook.pauses.push((line.tube, duration(a.unwrap_or_default())));
+                } else if number < 0 {
+                    (outlook.next_overdue, outlook.next_nudge) = (a.map(duration), b.map(duration));
                 } else if number < LINES_A_STATEMENT as i64 {
                     let first = a.zip(b).map(|place| (line, place));
                     sighting.firsts[chunk * LINES_A_STATEMENT + number as usize] = first;
                 } else {
                     let until = |time: i64| duration(time.saturating_sub(number));
-                    (sighting.next_due, sighting.next_expiry) = (a.map(until), b.map(until));
-                    sighting.now = number;
+                    (outlook.next_due, outlook.next_expiry) = (a.map(until), b.map(until));
+                    outlook.now = number;
                 }
             }
         }
@@ -114,7 +152,8 @@ impl Database {
         let chunks = stretches.chunks(LINES_A_STATEMENT).zip(places.chunks_mut(LINES_A_STATEMENT));
         for (stretches, places) in chunks {
             let mut script = self.script();
-            let selects = stretches.iter().map(|one| self.select(&mut script, "priority, id", one));
+            let selects =
+                stretches.iter().map(|one| self.select(&mut script, "priority, id", one, ""));
             let text = union(selects, true);
             script.push(text);
             let answer = self.claims.run(&script).await?;
@@ -134,42 +173,62 @@ impl Database {
         token: i64,
         lease: Duration,
     ) -> Result<Vec<Claimed>, Error> {
+        let script = self.claim_script(stretches, token, lease);
+        let answer = self.claims.run_if_free(&script).await?.unwrap_or_default();
+        self.claimed(&answer, stretches, token).map_err(|error| explain(self.dialect, error))
+    }
+
+    pub(super) fn claim_script<'a>(
+        &self,
+        stretches: &[Stretch<'a>],
+        token: i64,
+        lease: Duration,
+    ) -> Script<'a> {
         let (mut script, now) = (self.script(), self.dialect.now());
         // Each column of each row costs an allocation, so the line is left out when it is known.
-        let only_line =
-            if let [only] = stretches { Some(Arc::new(only.line.clone())) } else { None };
         let returned = format!(
             "id, priority, arguments, metadata, attempts, errors, \
-             CASE WHEN {} THEN -1 ELSE lost_leases END, {now} - declined_at{}",
+             CASE WHEN {} THEN -1 ELSE lost_leases END, {now} - declined_at, pass{}",
             self.is_doomed(),
-            if only_line.is_some() { "" } else { ", func, tube" },
+            if stretches.len() == 1 { "" } else { ", func, tube" },
         );
         for stretches in stretches.chunks(LINES_A_STATEMENT) {
             let selects = stretches.iter().map(|stretch| {
-                format!(
-                    "{} {}",
-                    self.select(&mut script, self.dialect.row_key(), stretch),
-                    self.dialect.skip_locked()
-                )
+                let tube = script.text(&stretch.line.tube);
+                let unpaused =
+                    format!("AND (SELECT 1 FROM {} AND tube = {tube}) IS NULL", self.live_pauses());
+                let select = self.select(&mut script, self.dialect.row_key(), stretch, &unpaused);
+                format!("{select} {}", self.dialect.skip_locked())
             });
             let picker = union(selects, false);
             let change = |script: &mut Script<'_>, jobs: &str| {
                 let (token, lease) = (script.number(token), script.number(self.delay(lease)));
                 format!(
                     "UPDATE {jobs} SET state = {RUNNING}, lease = {token}, started_at = {now}, \
-                     due_at = {now} + {lease}"
+                     due_at = {now} + {lease}, {USE_PASS}"
                 )
             };
             script.change_picked(&self.jobs, picker, change, Some(&returned));
         }
-        let answer = self.claims.run_if_free(&script).await?.unwrap_or_default();
-        let mut claimed = self.read(&answer, |row| {
+        script
+    }
+
+    pub(super) fn claimed(
+        &self,
+        answer: &Answer,
+        stretches: &[Stretch<'_>],
+        token: i64,
+    ) -> sqlx::Result<Vec<Claimed>> {
+        let only_line =
+            if let [only] = stretches { Some(Arc::new(only.line.clone())) } else { None };
+        let claimed = answer.rows.iter().map(|row| {
+            let pass = row.maybe_int(8)?;
             let (attempts, lost_leases) = (row.int(4)?.try_into().unwrap_or_default(), row.int(6)?);
             Ok(Claimed {
                 lease: Lease { job: row.int(0)?, token },
                 line: match &only_line {
                     Some(line) => line.clone(),
-                    None => Arc::new(Line { function: row.text(8)?, tube: row.text(9)? }),
+                    None => Arc::new(Line { function: row.text(9)?, tube: row.text(10)? }),
                 },
                 priority: row.int(1)?,
                 arguments: row.bytes(2)?.to_vec(),
@@ -178,8 +237,11 @@ impl Database {
                 lost_leases,
                 declined_for: duration(row.int(7)?),
                 is_doomed: lost_leases < 0,
+                has_keys: pass.is_some(),
+                lacks_pass: pass == Some(NO_PASS),
             })
-        })?;
+        });
+        let mut claimed = claimed.collect::<sqlx::Result<Vec<_>>>()?;
         claimed.sort_unstable_by_key(|job| (job.priority, job.lease.job));
         Ok(claimed)
     }
@@ -189,12 +251,20 @@ impl Database {
         format!("{} AND func = {function} AND tube = {tube}", self.ready(kind))
     }
 
-    fn select<'a>(&self, script: &mut Script<'a>, columns: &str, stretch: &Stretch<'a>) -> String {
+    fn select<'a>(
+        &self,
+        script: &mut Script<'a>,
+        columns: &str,
+        stretch: &Stretch<'a>,
+        only: &str,
+    ) -> String {
         let jobs = self.in_line(script, CALL, stretch.line);
         let from = [script.int(stretch.from.0), script.int(stretch.from.1)];
         let from = self.dialect.at_least(["priority", "id"], from);
         let count = script.limit(stretch.count);
-        format!("SELECT {columns} FROM {jobs} AND {from} ORDER BY priority, id LIMIT {count}")
+        format!(
+            "SELECT {columns} FROM {jobs} AND {from} {only} ORDER BY priority, id LIMIT {count}"
+        )
     }
 }
 

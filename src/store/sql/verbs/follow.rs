@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use super::{ABORTED, FINISHED, OUTSIDE, decode_errors, kind_of, state_of, time};
+use super::{ABORTED, FINISHED, HELD, OUTSIDE, decode_errors, kind_of, state_of, time};
 use crate::{
     error::Error,
     job::{
@@ -58,7 +58,7 @@ impl Database {
              CASE kind WHEN {OUTSIDE} THEN arguments END, created_at, started_at, \
              last_id, status_id, status_at, status, {now}"
         );
-        let unfinished = format!("{shared}, due_at, expires_at, lease, NULL");
+        let unfinished = format!("{shared}, due_at, expires_at, lease, call_keys");
         let ended =
             format!("{shared}, ended_at, NULL, NULL, CASE state WHEN {ABORTED} THEN result END");
         self.select_from_both(&mut script, ids, [&unfinished, &ended], &self.with_track());
@@ -100,7 +100,8 @@ impl Database {
             name: json(row.bytes(11)?),
             created_at: time(row.int(12)?),
             started_at: row.maybe_int(13)?.filter(|_| has_start).map(time),
-            due_at: (state == JobState::Waiting).then(|| time(due)),
+            keys: json(row.bytes(22)?).filter(|_| !state.is_final()).unwrap_or_default(),
+            due_at: (state == JobState::Waiting && due % HELD > now).then(|| time(due % HELD)),
             ended_at: state.is_final().then(|| time(due)),
             expires_at: expires.map(time),
             abort_reason: json(row.bytes(22)?).or(requested).filter(|_| state == JobState::Aborted),

@@ -1,28 +1,33 @@
 //! Stores new jobs.
 
 use std::{
-    borrow::Cow,
     sync::Arc,
     time::{Duration, SystemTime},
 };
 
 use super::{
-    READY, RUNNING, UNSET_PRIORITY, UNSET_TUBE, WAITING, encode_errors, expiry_code, micros_at,
+    HELD, READY, RUNNING, UNSET_PRIORITY, UNSET_TUBE, WAITING, encode_errors, expiry_code,
+    micros_at,
+    standing::{NEEDS_NO_PASS, NO_PASS},
 };
 use crate::{
     error::{Error, ErrorKind},
-    job::{JobId, Options, life::History},
+    job::{
+        JobId, Options,
+        keys::{Caller, KeyName},
+        life::History,
+    },
     registry::{Job, Spec},
     store::sql::{
         Dialect,
         database::Database,
-        driver::Answer,
-        script::{Column, MOST_REUSED_ROWS, Script, runs_of},
+        driver::{Answer, explain},
+        script::{Column, Script, runs_of},
     },
 };
 
 const COLUMNS: &str = "arguments, func, tube, priority, lease, attempts, metadata, errors, owner, \
-                       state, expires_at, created_at, started_at, due_at";
+                       call_keys, pass, state, expires_at, created_at, started_at, due_at";
 
 /// A call, encoded.
 pub(crate) struct NewJob {
@@ -31,6 +36,8 @@ pub(crate) struct NewJob {
     pub(in crate::store::sql) options: Options,
     pub(in crate::store::sql) history: History,
     pub(in crate::store::sql) due: Due,
+    pub(crate) caller: Caller,
+    keys: Option<String>,
     metadata: Option<String>,
     errors: Option<String>,
     owner: Option<String>,
@@ -70,8 +77,20 @@ impl NewJob {
         let metadata = Some(&options.metadata).filter(|metadata| !metadata.is_empty());
         let metadata = metadata.map(|metadata| serde_json::json!(metadata).to_string());
         let owner = options.owner.map(|owner| owner.to_hex());
-        let (options, history) = (options.clone(), History::default());
-        Self { function, arguments, options, history, due, metadata, errors: None, owner }
+        let keys = options.keys.as_deref().map(|keys| serde_json::json!(keys).to_string());
+        let (options, history, caller) = (options.clone(), History::default(), Caller::default());
+        Self {
+            function,
+            arguments,
+            options,
+            history,
+            due,
+            caller,
+            keys,
+            metadata,
+            errors: None,
+            owner,
+        }
     }
 
     pub(in crate::store::sql) fn spec(&self) -> Option<&'static Spec> {
@@ -95,8 +114,31 @@ impl NewJob {
         self.due == Due::After(Duration::ZERO)
     }
 
-    fn size(&self) -> usize {
-        let texts = [Some(&self.arguments), self.metadata.as_ref(), self.errors.as_ref()];
+    pub(in crate::store::sql) fn merge_name(&self) -> Option<KeyName> {
+        self.options.keys.as_ref()?.merge_name(self.function.as_str())
+    }
+
+    pub(super) fn lane_name(&self) -> Option<KeyName> {
+        self.options.keys.as_ref()?.lane_name(self.function.as_str())
+    }
+
+    pub(super) fn is_debounced(&self) -> bool {
+        self.options.keys.as_ref().is_some_and(|keys| keys.debounce.is_some())
+    }
+
+    /// Whether storing it takes more than its own row.
+    pub(in crate::store::sql) fn needs_key_rows(&self) -> bool {
+        let is_unique = self.options.keys.as_ref().is_some_and(|keys| keys.unique.is_some());
+        is_unique || self.is_debounced() || self.options.is_serial()
+    }
+
+    pub(super) fn size(&self) -> usize {
+        let texts = [
+            Some(&self.arguments),
+            self.keys.as_ref(),
+            self.metadata.as_ref(),
+            self.errors.as_ref(),
+        ];
         512 + texts.into_iter().flatten().map(String::len).sum::<usize>()
     }
 }
@@ -174,31 +216,37 @@ impl Database {
         })
     }
 
-    /// MySQL takes longer to prepare a list of rows than to insert it, so lists come in few sizes.
-    pub(super) fn in_reusable_sizes<'a, T>(
-        &self,
-        mut rows: &'a [T],
-    ) -> impl Iterator<Item = &'a [T]> {
-        std::iter::from_fn(move || {
-            let reusable = MOST_REUSED_ROWS.min(1 << rows.len().checked_ilog2()?);
-            rows.split_off(..if self.dialect == Dialect::MySql { reusable } else { rows.len() })
-        })
+    /// How long a call waits, if its job has this age, and the time before which it does not start.
+    pub(super) fn wait_of(&self, job: &NewJob, age: Duration) -> (i64, i64) {
+        let debounce = job.options.keys.as_ref().map(|keys| keys.wait(job.caller, age));
+        match (job.due, debounce.unwrap_or_default()) {
+            (Due::After(delay), debounce) => (self.delay(delay.max(debounce)), 0),
+            (Due::At(time), debounce) => (self.delay(debounce), micros_at(time)),
+        }
+    }
+
+    /// The state, and the two parts of the `due_at`, that a job is stored with.
+    fn start_of(&self, (job, lease): &Insertion<'_>) -> (i64, (i64, i64)) {
+        let (wait, keys) = (self.wait_of(job, Duration::ZERO), job.options.keys.as_deref());
+        match (lease, keys) {
+            (&Some((_, length)), _) => (RUNNING, (self.delay(length), 0)),
+            (_, Some(keys)) if keys.serial.is_some() || keys.debounce.is_some() => {
+                (WAITING, (HELD + wait.0, HELD + wait.1))
+            }
+            _ if wait != (0, 0) || !job.is_due() => (WAITING, wait),
+            (_, Some(keys)) if keys.limit.is_some() => (WAITING, (0, HELD)),
+            _ => (READY, wait),
+        }
     }
 
     fn rows_to_insert<'a>(&self, script: &mut Script<'a>, jobs: &[Insertion<'a>]) -> String {
         let each = || jobs.iter().map(|(job, _)| *job);
-        let state = |(job, lease): &Insertion<'_>| match lease {
-            Some(_) => RUNNING,
-            None if job.is_due() => READY,
-            None => WAITING,
-        };
-        let delay = |(job, lease): &Insertion<'_>| match (lease, job.due) {
-            (&Some((_, delay)), _) | (None, Due::After(delay)) => self.delay(delay),
-            (None, Due::At(_)) => 0,
-        };
-        let not_before = |job: &NewJob| match job.due {
-            Due::At(time) => micros_at(time),
-            Due::After(_) => 0,
+        let starts: Vec<_> = jobs.iter().map(|job| self.start_of(job)).collect();
+        let pass = |job: &NewJob| {
+            job.options
+                .keys
+                .as_ref()
+                .map(|keys| if keys.limit.is_some() { NO_PASS } else { NEEDS_NO_PASS })
         };
         let columns = [
             ("arguments", Column::texts(each().map(|job| job.arguments.as_str()))),
@@ -210,10 +258,12 @@ impl Database {
             ("metadata", Column::texts(each().map(|job| job.metadata.as_deref()))),
             ("errors", Column::texts(each().map(|job| job.errors.as_deref()))),
             ("owner", Column::texts(each().map(|job| job.owner.as_deref()))),
-            ("state", Column::ints(jobs.iter().map(state))),
+            ("call_keys", Column::texts(each().map(|job| job.keys.as_deref()))),
+            ("pass", Column::ints(each().map(pass))),
+            ("state", Column::ints(starts.iter().map(|start| start.0))),
             ("expiry", Column::ints(each().map(|job| job.options.expiry.map(expiry_code)))),
-            ("delay", Column::ints(jobs.iter().map(delay))),
-            ("not_before", Column::ints(each().map(not_before))),
+            ("delay", Column::ints(starts.iter().map(|start| start.1.0))),
+            ("not_before", Column::ints(starts.iter().map(|start| start.1.1))),
         ];
         let expires = each().any(|job| job.options.expiry.is_some());
         let (now, greatest) = (self.dialect.now(), self.dialect.greatest());
@@ -227,28 +277,14 @@ impl Database {
         })
     }
 
-    /// What an `INSERT` takes its rows from. `row` gives one row's values from those of `columns`.
-    pub(super) fn rows<'a, const N: usize>(
-        &self,
-        script: &mut Script<'a>,
-        columns: [(&str, Column<'a>); N],
-        row: impl Fn([Cow<'_, str>; N]) -> String,
-    ) -> String {
-        let count = columns[0].1.len();
-        // MySQL gives evenly spaced ids only to rows that it can count beforehand.
-        if count > 1 && self.dialect != Dialect::MySql {
-            let selected = row(columns.each_ref().map(|(name, _)| Cow::Borrowed(*name)));
-            return format!("SELECT {selected} FROM {}", script.batch(columns));
-        }
-        let rows = (0..count).map(|index| {
-            row(columns.each_ref().map(|(_, column)| script.bind(column.get(index)).into()))
-        });
-        format!("VALUES ({})", rows.collect::<Vec<_>>().join("), ("))
-    }
-
     /// In the order of the jobs.
     pub fn inserted_ids(&self, answer: &Answer) -> Result<Vec<i64>, Error> {
-        let mut numbers = self.read(answer, |row| row.int(0))?;
+        self.ids_in(answer).map_err(|error| explain(self.dialect, error))
+    }
+
+    pub(super) fn ids_in(&self, answer: &Answer) -> sqlx::Result<Vec<i64>> {
+        let mut numbers =
+            answer.rows.iter().map(|row| row.int(0)).collect::<sqlx::Result<Vec<_>>>()?;
         if self.dialect == Dialect::Postgres {
             numbers.sort_unstable();
             return Ok(numbers);

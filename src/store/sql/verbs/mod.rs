@@ -5,15 +5,22 @@ pub(super) mod claim;
 mod count;
 mod ending;
 pub(super) mod follow;
+pub(super) mod gate;
 pub(super) mod insert;
 pub(super) mod inspect;
+pub(super) mod keyed;
 mod list;
 mod peek;
+mod places;
 mod prune;
+mod rationed;
 pub(super) mod record;
 pub(super) mod reserve;
 pub(super) mod settle;
+mod standing;
+pub(super) mod timetable;
 pub(super) mod upkeep;
+mod write;
 
 use std::time::{Duration, SystemTime};
 
@@ -53,13 +60,16 @@ fn kind_of(column: i64) -> JobKind {
     }
 }
 
+/// Added to the `due_at` of a job that a key holds back; see [`gate`].
+const HELD: i64 = 1 << 62;
+
 /// What a producer stores for an option that it leaves to the worker.
 pub(super) const UNSET_TUBE: &str = "";
 pub(super) const UNSET_PRIORITY: i64 = -1;
 
-/// Rounded up, and capped so that adding it to the time cannot overflow.
+/// Rounded up, and capped so that the time plus it is short of [`HELD`].
 pub(super) fn micros(duration: Duration) -> i64 {
-    duration.as_nanos().div_ceil(1000).min(i64::MAX as u128 / 2) as i64
+    duration.as_nanos().div_ceil(1000).min(HELD as u128 / 2) as i64
 }
 
 pub(super) fn duration(micros: i64) -> Duration {

@@ -1,7 +1,7 @@
 //! What tubes read of jobs and of each other.
 
 use super::{
-    BURIED, CALL, PUT, READY, RUNNING, UNSET_TUBE, WAITING,
+    BURIED, CALL, HELD, PUT, READY, RUNNING, UNSET_TUBE, WAITING,
     by_hand::{column_of, within},
     claim::Line,
     duration, state_of,
@@ -68,13 +68,17 @@ impl Database {
         let (now, lag) = (self.dialect.now(), self.dialect.clock_step());
         let columns = format!(
             "tube, func, state, priority, {now} - created_at, delay, ttr, \
-             due_at - {now}, {counters}, lease"
+             due_at % {HELD} - {now}, {counters}, lease, due_at"
         );
         self.first_row(&self.select_one(&columns, id, reach), |row| {
             let count = |column| row.int(column).map(i64::cast_unsigned);
             let (stored, left) = (row.int(2)?, row.int(7)?);
             let has_lapsed = row.int(13)? < 0 && left <= 0;
-            let state = if has_lapsed || (stored == WAITING && left <= 0) { READY } else { stored };
+            let state = if has_lapsed || (stored == WAITING && left <= 0 && row.int(14)? < HELD) {
+                READY
+            } else {
+                stored
+            };
             // A time is stored with the clock's lag added, and may have been read from a finer clock.
             let left = if matches!(state, WAITING | RUNNING) { left - 2 * lag } else { 0 };
             Ok(JobStats {
@@ -147,9 +151,13 @@ impl Database {
         self.first_row(&script, |row| row.text(0)).await
     }
 
-    pub async fn paused_tubes(&self) -> Result<Vec<String>, Error> {
+    pub(super) fn select_paused(&self) -> Script<'static> {
         let mut script = self.script();
         script.push(format!("SELECT tube FROM {}", self.live_pauses()));
-        self.read(&self.reads.run(&script).await?, |row| row.text(0))
+        script
+    }
+
+    pub async fn paused_tubes(&self) -> Result<Vec<String>, Error> {
+        self.read(&self.reads.run(&self.select_paused()).await?, |row| row.text(0))
     }
 }

@@ -16,7 +16,7 @@ use super::{
 use crate::{
     error::Error,
     job::{
-        Cancellation, DEFAULT_PRIORITY, Expiry, JobState,
+        Cancellation, DEFAULT_PRIORITY, Expiry, JobKind, JobState,
         life::CancelCause,
         message::Note,
         names::DEFAULT_TUBE,
@@ -233,20 +233,7 @@ impl Database {
             ("status_at", Column::ints(statuses().map(|note| Some(micros_at(note?.at))))),
             ("status", Column::texts(statuses().map(|note| Some(&*note?.json)))),
         ];
-        let (names, tracks) = (columns.each_ref().map(|(name, _)| *name), &self.tracks);
-        let rows = self.rows(script, columns, |values| values.join(", "));
-        let (start, new): (_, fn(&str) -> String) = match self.dialect {
-            Dialect::MySql => ("ON DUPLICATE KEY UPDATE", |name| format!("VALUES({name})")),
-            // SQLite would read `ON` as part of a join.
-            Dialect::Sqlite if entries.len() > 1 => {
-                ("WHERE TRUE ON CONFLICT (job) DO UPDATE SET", |name| format!("excluded.{name}"))
-            }
-            _ => ("ON CONFLICT (job) DO UPDATE SET", |name| format!("excluded.{name}")),
-        };
-        let change = |name: &&str| format!("{name} = COALESCE({}, {tracks}.{name})", new(name));
-        let changes = names[1..].iter().map(change).collect::<Vec<_>>().join(", ");
-        script
-            .push(format!("INSERT INTO {tracks} ({}) {rows} {start} {changes}", names.join(", ")));
+        self.upsert(script, &self.tracks, columns, |new, old| format!("COALESCE({new}, {old})"));
     }
 
     fn update_job<'a>(&self, script: &mut Script<'a>, id: i64, entry: &'a Entry) {
@@ -270,6 +257,10 @@ impl Database {
             script.push(format!("UPDATE {} SET {} WHERE id = {id}", self.jobs, changes.join(", ")));
         }
         let Some(Ending { state, reason, result }) = &entry.ending else { return };
+        if entry.standing.kind == JobKind::Call {
+            let job = format!("{} WHERE id = {}", self.jobs, script.int(id));
+            self.nudge_among(script, &job, true);
+        }
         let media_types = result.as_ref().map(|result| serde_json::json!(result.media_types));
         let text = media_types.or(reason.as_ref().map(|reason| serde_json::json!(reason)));
         let ending = [

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use super::{
-    CALL, PUT, RUNNING, WAITING,
+    CALL, HELD, PUT, RUNNING, WAITING,
     by_hand::{Moved, columns_for},
     claim::{LINES_A_STATEMENT, Line, Place, union},
     duration,
@@ -24,18 +24,23 @@ enum Chore {
     /// For the jobs of this kind and state.
     MakeReady(i64, i64),
     End,
+    /// At the gate.
+    Nudges,
+    Arrivals,
 }
 
-const CHORES: [Chore; 5] = [
+const CHORES: [Chore; 7] = [
     Chore::End,
     Chore::MakeReady(PUT, WAITING),
     Chore::MakeReady(PUT, RUNNING),
     Chore::MakeReady(CALL, WAITING),
     Chore::MakeReady(CALL, RUNNING),
+    Chore::Nudges,
+    Chore::Arrivals,
 ];
 
 fn chores(with_calls: bool) -> &'static [Chore] {
-    &CHORES[..if with_calls { 5 } else { 3 }]
+    &CHORES[..if with_calls { CHORES.len() } else { 3 }]
 }
 
 /// A kind of job, and a line.
@@ -78,6 +83,12 @@ impl Database {
         {
             most = most.max(self.end_some_overdue(None).await?);
         }
+        // Those that have just come due may have arrived there.
+        if offer.due.iter().any(|chore| {
+            matches!(chore, Chore::Nudges | Chore::Arrivals | Chore::MakeReady(CALL, WAITING))
+        }) {
+            most = most.max(self.pass_gate().await?.is_some_and(|round| round.has_more).into());
+        }
         let mut offer = self.look(link, wants, depth).await?;
         // What another transaction has locked is left to the next poll.
         offer.next_change.take_if(|left| left.is_zero() && most == 0);
@@ -116,6 +127,8 @@ impl Database {
         match chore {
             Chore::MakeReady(kind, state) => ("due_at", self.timed_for_tubes((kind, state))),
             Chore::End => ("expires_at", self.expiring()),
+            Chore::Nudges => ("due_at", self.nudges_by_time()),
+            Chore::Arrivals => ("due_at", self.arrivals()),
         }
     }
 
@@ -193,7 +206,8 @@ impl Database {
         });
         let timers = timers.iter().map(|&chore| {
             let (time, jobs) = self.jobs_for(chore);
-            format!("SELECT tube, priority, id, {time} - {now} AS time_left FROM {jobs} ORDER BY {time} LIMIT 1")
+            let left = format!("{time} % {} - {now}", if chore == Chore::Arrivals { HELD } else { i64::MAX });
+            format!("SELECT '' AS tube, 0 AS priority, id, {left} AS time_left FROM {jobs} ORDER BY {time} LIMIT 1")
         });
         let text = union(seeks.chain(timers), true);
         script.push(text);

@@ -138,6 +138,10 @@ impl Database {
             "lease = NULL",
             DOOM_IF_CANCELLED,
             &format!("due_at = {now} + batch.delay"),
+            // No longer NULL, it shows that the job has lost its unique or debounce key.
+            &format!(
+                "buries = CASE batch.state WHEN {BURIED} THEN COALESCE(buries, 0) ELSE buries END"
+            ),
             "attempts = COALESCE(batch.attempts, job.attempts)",
             "errors = COALESCE(batch.errors, job.errors)",
             "lost_leases = CASE WHEN batch.attempts IS NULL THEN job.lost_leases ELSE 0 END",
@@ -148,19 +152,7 @@ impl Database {
         ];
         let only =
             if takes_doomed { String::new() } else { format!("AND NOT {}", self.is_doomed()) };
-        script.push(match self.dialect {
-            Dialect::MySql => format!(
-                "UPDATE {} SET job.{} WHERE job.lease = batch.lease {only}",
-                self.dialect.join_by_id(&batch, &self.jobs),
-                changes.join(", job."),
-            ),
-            Dialect::Sqlite | Dialect::Postgres => format!(
-                "UPDATE {} AS job SET {} FROM {batch} \
-                 WHERE job.id = batch.id AND job.lease = batch.lease {only}",
-                self.jobs,
-                changes.join(", "),
-            ),
-        });
+        self.update_from(&mut script, &batch, &changes, &format!("job.lease = batch.lease {only}"));
         script
     }
 }

@@ -3,8 +3,8 @@
 use std::{collections::HashMap, time::Duration};
 
 use super::{
-    ABORTED, CALL, EXPIRED, FINISHED, READY, RUNNING, UNSET_PRIORITY, UNSET_TUBE, WAITING,
-    claim::Line, ending::DOOM_IF_CANCELLED, follow::json,
+    ABORTED, CALL, EXPIRED, FINISHED, HELD, READY, RUNNING, UNSET_PRIORITY, UNSET_TUBE, WAITING,
+    claim::Line, ending::DOOM_IF_CANCELLED, follow::json, standing::PASS,
 };
 use crate::{
     error::Error,
@@ -36,6 +36,10 @@ impl Database {
 
     async fn make_ready(&self, state: i64, due_by: Option<i64>) -> Result<Option<usize>, Error> {
         let mut script = self.script();
+        if let Some(time) = due_by.map(|time| script.number(time)) {
+            let lapsed = format!("{} AND due_at <= {time}", self.timed(CALL, state));
+            self.nudge_among(&mut script, &lapsed, false);
+        }
         let time = due_by.map_or_else(|| self.dialect.now().to_owned(), |time| script.number(time));
         self.make_ready_in(&mut script, &self.timed(CALL, state), state, &time);
         Ok(self.claims.run_if_free(&script).await?.map(|answer| answer.changed()))
@@ -50,11 +54,16 @@ impl Database {
         time: &str,
     ) {
         let picker = self.pick(&format!("{jobs} AND due_at <= {time} ORDER BY due_at"));
-        let mut change = format!("SET state = {READY}");
-        if state == RUNNING {
-            change +=
-                &format!(", lease = NULL, lost_leases = lost_leases + 1, {DOOM_IF_CANCELLED}");
-        }
+        let change = if state == RUNNING {
+            format!(
+                "SET state = {READY}, lease = NULL, lost_leases = lost_leases + 1, {DOOM_IF_CANCELLED}"
+            )
+        } else {
+            format!(
+                "SET state = CASE WHEN pass < {PASS} THEN {WAITING} ELSE {READY} END, \
+                 due_at = CASE WHEN pass < {PASS} THEN {HELD} ELSE due_at END"
+            )
+        };
         script.change_picked(&self.jobs, picker, |_, jobs| format!("UPDATE {jobs} {change}"), None);
     }
 

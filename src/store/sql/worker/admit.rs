@@ -25,6 +25,14 @@ impl Worker {
                 self.report(row.lease, Fate::Returned(Return::AS_IT_WAS));
                 continue;
             }
+            if row.lacks_pass {
+                // When it comes due, it is sent for one.
+                let (wait, was_declined) = (Duration::from_micros(1), !row.declined_for.is_zero());
+                let returned =
+                    if was_declined { Return::declined(wait) } else { Return::postponed(wait) };
+                self.report(row.lease, Fate::Returned(returned));
+                continue;
+            }
             let spec = self.functions[row.line.function.as_str()];
             match decode(&row, spec) {
                 Ok(job) => jobs.push((row.lease, job.with_history(row.history))),

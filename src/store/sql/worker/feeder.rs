@@ -9,14 +9,18 @@ use tokio::{
 };
 
 use super::{
-    Worker, lookout::Lookout, plan::plan, quarantine::Quarantine, room::Room, survey::Head,
+    Ties, Worker, lookout::Lookout, plan::plan, quarantine::Quarantine, rations::Rations,
+    room::Room, survey::Head,
 };
 use crate::{
     context::wait_for,
     error::{Error, ErrorKind},
     store::{
         memory::Memory,
-        sql::{database::RETRY_PAUSE, verbs::claim::Claimed},
+        sql::{
+            database::RETRY_PAUSE,
+            verbs::claim::{Claimed, Line},
+        },
     },
 };
 
@@ -29,6 +33,7 @@ struct Feeder<'a> {
     memory: &'a Memory,
     lookout: Lookout,
     quarantine: Quarantine,
+    rations: Rations,
 }
 
 /// What to wait for before the next round, besides the time to poll.
@@ -40,7 +45,13 @@ enum Next {
 
 pub(super) async fn run(worker: Arc<Worker>, memory: Arc<Memory>) {
     let (lookout, quarantine) = (Lookout::new(), Quarantine::new());
-    let mut feeder = Feeder { worker: &worker, memory: &memory, lookout, quarantine };
+    let mut feeder = Feeder {
+        worker: &worker,
+        memory: &memory,
+        lookout,
+        quarantine,
+        rations: Rations::default(),
+    };
     let (mut pause, longest) = (FIRST_PAUSE, worker.settings.poll_interval);
     while feeder.until_awake().await {
         let round = feeder.round().await;
@@ -106,11 +117,19 @@ impl Feeder<'_> {
         let mut room = Room::new(worker, memory);
         room.free = room.free.min(self.quarantine.most_a_claim);
         let mut open = view.heads.clone();
-        open.retain(|head| room.for_function(head.spec) > 0);
+        open.retain(|head| {
+            room.for_function(head.spec) > 0 && self.rations.closed_for(worker, head.spec).is_none()
+        });
         let (free, or_room) = (room.free, open.len() < view.heads.len());
         let jobs = self.claim(&mut open, room).await?;
 
-        let may_be_more = !view.is_complete || !jobs.is_empty();
+        let closed_for = |head: &Head| self.rations.closed_for(worker, head.spec);
+        let closed = open.iter().filter_map(closed_for).count();
+        // A quota that allowed nothing may have been given the room of other functions.
+        let may_be_more =
+            !view.is_complete || !jobs.is_empty() || (0 < closed && closed < open.len());
+        let or_after = view.heads.iter().filter_map(closed_for).chain(or_after).min();
+        let or_room = or_room || closed > 0;
         self.lookout.note_claim(view, &jobs, free);
         self.quarantine.start(worker, memory, jobs).await;
         Ok(if free == 0 || Room::new(worker, memory).free == 0 {
@@ -122,15 +141,42 @@ impl Feeder<'_> {
         })
     }
 
-    async fn claim(&self, heads: &mut [Head], mut room: Room<'_>) -> Result<Vec<Claimed>, Error> {
+    async fn claim(
+        &mut self,
+        heads: &mut [Head],
+        mut room: Room<'_>,
+    ) -> Result<Vec<Claimed>, Error> {
         let worker = self.worker;
         let stretches = plan(worker, heads, &mut room).await?;
         let Some(_permit) = worker.permit().filter(|_| !stretches.is_empty()) else {
             return Ok(Vec::new());
         };
-        let lease = worker.settings.lease;
-        let jobs = worker.database.claim(&stretches, worker.new_token(), lease).await?;
-        worker.hold(jobs.iter().map(|job| job.lease));
+        let spec_of = |line: &Line| worker.functions[line.function.as_str()];
+        let (rationed, plain): (Vec<_>, Vec<_>) =
+            stretches.into_iter().partition(|stretch| spec_of(stretch.line).quota.is_some());
+        let ties = |is_rationed| {
+            move |job: &Claimed| (job.lease, Ties { has_keys: job.has_keys, is_rationed })
+        };
+
+        let mut jobs = Vec::new();
+        if !plain.is_empty() {
+            jobs = worker.database.claim(&plain, worker.new_token(), worker.settings.lease).await?;
+            worker.hold(jobs.iter().map(ties(false)));
+        }
+        if !rationed.is_empty() {
+            let stretches: Vec<_> =
+                rationed.into_iter().map(|one| (spec_of(one.line), one)).collect();
+            match self.rations.claim(worker, &stretches).await {
+                Ok(mut more) => {
+                    worker.hold(more.iter().map(ties(true)));
+                    jobs.append(&mut more);
+                    jobs.sort_unstable_by_key(|job| (job.priority, job.lease.job));
+                }
+                // Those that are leased must start. The next round meets the error again.
+                Err(_) if !jobs.is_empty() => {}
+                Err(error) => return Err(error),
+            }
+        }
         Ok(jobs)
     }
 }

@@ -78,10 +78,15 @@ async fn renew(worker: &Worker, link: &Link, due: &mut Vec<Lease>) -> Result<(),
         renewed.append(&mut worker.database.renew(link, leases, worker.settings.lease).await?);
     }
     renewed.sort_unstable();
+    let is_missed = |lease: &Lease| renewed.binary_search(&lease.job).is_err();
+    let keyed = worker.with_keys(due.iter().copied().filter(is_missed));
+    if !keyed.is_empty() {
+        link.run(&worker.database.prolong_places(&keyed, worker.settings.lease)).await?;
+    }
     let state = worker.state();
     // One that its function's own transaction has locked may stay so for long, and is safe meanwhile.
     let is_urgent = |lease: &Lease| state.held.get(lease).is_some_and(|held| !held.may_be_gone);
-    due.retain(|lease| renewed.binary_search(&lease.job).is_err() && is_urgent(lease));
+    due.retain(|lease| is_missed(lease) && is_urgent(lease));
     Ok(())
 }
 

@@ -1,17 +1,22 @@
 //! Knows what there is to claim, and does the chores that make jobs ready.
 
-use std::time::Duration;
+use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use tokio::time::Instant;
 
 use super::{
     Worker,
     quarantine::is_suspect,
+    shortcut::Lull,
     survey::{Head, Survey, Surveyor},
 };
 use crate::{
     error::Error,
-    store::sql::verbs::{UNSET_PRIORITY, UNSET_TUBE, claim::Claimed, upkeep::BATCH},
+    store::sql::verbs::{
+        UNSET_PRIORITY, UNSET_TUBE,
+        claim::{Claimed, Outlook},
+        upkeep::BATCH,
+    },
 };
 
 /// On PostgreSQL a survey steps over every claimed job that has yet to be vacuumed. So while claims
@@ -68,18 +73,27 @@ impl Lookout {
             survey = self.surveyor.survey(worker).await?;
         }
         let now = Instant::now();
-        let next_sweep = survey.next_expiry.map(|left| left.max(self.next_sweep - now));
+        let next_sweep = survey.outlook.next_expiry.map(|left| left.max(self.next_sweep - now));
         // A chore that is due and was not done is in another worker's hands.
-        let next_chore = [survey.next_due, survey.next_overdue, next_sweep]
+        let Outlook { next_due, next_overdue, next_nudge, pauses, .. } = survey.outlook;
+        if next_nudge == Some(Duration::ZERO) {
+            worker.gate.notify_one();
+        }
+        let next_chore = [next_due, next_overdue, next_nudge, next_sweep]
             .into_iter()
             .flatten()
+            .chain(pauses.iter().map(|&(_, left)| left))
             .filter(|left| !left.is_zero());
         let next_chore = next_chore.min();
 
         let mut heads = survey.heads;
         heads.retain(|head| head.line.tube != UNSET_TUBE && worker.serves_tube(&head.line.tube));
+        let paused: HashSet<_> = pauses.into_iter().map(|(tube, _)| tube).collect();
+        heads.retain(|head| !paused.contains(&head.line.tube));
         heads.iter_mut().for_each(|head| head.place = head.place.max((0, 0)));
-        worker.state().caught_up_with = (heads.is_empty() && is_complete).then_some(news_count);
+        let is_caught_up = is_complete && heads.iter().all(|head| head.spec.quota.is_some());
+        let lull = Lull { news_count, since: began.into_std(), paused };
+        worker.state().lull = is_caught_up.then(|| Arc::new(lull));
         Ok(View { heads, next_chore, is_complete, is_reused: false, good_until: now + good_for })
     }
 
@@ -101,21 +115,21 @@ impl Lookout {
     async fn do_chores(&mut self, worker: &Worker, survey: &Survey) -> Result<usize, Error> {
         let database = &worker.database;
         let mut changed = 0;
-        if survey.next_overdue == Some(Duration::ZERO)
+        if survey.outlook.next_overdue == Some(Duration::ZERO)
             && let Some(_permit) = worker.permit()
         {
             changed += database.end_some_overdue(None).await?;
         }
-        if survey.next_due == Some(Duration::ZERO)
+        if survey.outlook.next_due == Some(Duration::ZERO)
             && let Some(_permit) = worker.permit()
         {
             changed += database.stage().await?;
         }
-        if survey.next_expiry == Some(Duration::ZERO)
+        if survey.outlook.next_expiry == Some(Duration::ZERO)
             && Instant::now() >= self.next_sweep
             && let Some(_permit) = worker.permit()
         {
-            changed += self.sweep(worker, survey.now).await?;
+            changed += self.sweep(worker, survey.outlook.now).await?;
         }
         for Head { line, spec, place } in &survey.heads {
             if (line.tube == UNSET_TUBE || place.0 == UNSET_PRIORITY)

@@ -7,11 +7,13 @@
 
 mod admit;
 mod feeder;
+mod gatekeeper;
 mod keeper;
 mod lookout;
 mod plan;
 mod pruner;
 mod quarantine;
+mod rations;
 mod reporter;
 mod room;
 mod shortcut;
@@ -29,7 +31,8 @@ use std::{
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
-use self::reporter::Fate;
+pub(crate) use self::shortcut::PAUSE_NOTICE;
+use self::{reporter::Fate, shortcut::Lull};
 use super::{
     database::Database,
     tickets::Tickets,
@@ -58,6 +61,8 @@ pub(super) struct Worker {
     news: Notify,
     /// For the feeder: there may be room for one.
     room: Notify,
+    /// For the gatekeeper.
+    gate: Notify,
     /// For the reporter.
     outcomes: Notify,
     /// For everybody else: a lease or a permit has ended, or the worker may or may not claim.
@@ -80,8 +85,11 @@ struct State {
     /// The feeder waits for room.
     wants_room: bool,
     news_count: u64,
-    /// The count of news when a survey began that found nothing to run.
-    caught_up_with: Option<u64>,
+    /// How many of `held` have keys.
+    keyed_count: usize,
+    lull: Option<Arc<Lull>>,
+    /// How many jobs of functions with a quota have ended here.
+    rationed_ends: u64,
 }
 
 impl State {
@@ -100,6 +108,14 @@ struct Held {
     /// Its row may be gone with no lease lost: its function's own transaction finished it, or
     /// it was aborted or has expired.
     may_be_gone: bool,
+    ties: Ties,
+}
+
+/// What else may wait for a job to end.
+#[derive(Clone, Copy, Default)]
+struct Ties {
+    has_keys: bool,
+    is_rationed: bool,
 }
 
 struct Permit<'a>(&'a Worker);
@@ -120,12 +136,8 @@ impl Worker {
         settings: StoreSettings,
         memory: &Arc<Memory>,
     ) -> Result<Self, Error> {
-        let is_wanted = |spec: &Spec| {
-            let only = settings.only_functions.as_ref();
-            only.is_none_or(|only| spec.names().any(|name| only.iter().any(|one| one == name)))
-        };
         let mut functions = registry::functions()?.clone();
-        functions.retain(|_, spec| is_wanted(spec));
+        functions.retain(|_, spec| settings.serves(spec));
         Ok(Self {
             database,
             settings,
@@ -137,6 +149,7 @@ impl Worker {
             last_token: AtomicI64::new((JobId::new_origin() >> 2).cast_signed()),
             news: Notify::new(),
             room: Notify::new(),
+            gate: Notify::new(),
             outcomes: Notify::new(),
             changed: Notify::new(),
             is_asleep: AtomicBool::new(false),
@@ -155,6 +168,7 @@ impl Worker {
         runtime.spawn(reporter::run(self.clone(), tickets.awaited.clone(), keeper));
         [CALL, PUT, OUTSIDE].into_iter().for_each(|kind| self.prune_also(kind));
         runtime.spawn(self.clone().listen());
+        runtime.spawn(gatekeeper::run(self.clone()));
         runtime.spawn(feeder::run(self.clone(), memory));
         Ok(())
     }
@@ -190,10 +204,28 @@ impl Worker {
         !memory.gate.is_shut() && !self.is_asleep.load(SeqCst) && !self.ended.is_cancelled()
     }
 
-    fn hold(&self, leases: impl Iterator<Item = Lease>) {
+    fn hold(&self, leases: impl Iterator<Item = (Lease, Ties)>) {
         let since = Instant::now();
-        let held = leases.map(|lease| (lease, Held { since, may_be_gone: false }));
-        self.state().held.extend(held);
+        let mut state = self.state();
+        for (lease, ties) in leases {
+            state.keyed_count += usize::from(ties.has_keys);
+            state.held.insert(lease, Held { since, may_be_gone: false, ties });
+        }
+    }
+
+    /// The jobs among these that have keys.
+    pub fn with_keys(&self, leases: impl Iterator<Item = Lease>) -> Vec<i64> {
+        let state = self.state();
+        let has_keys = |lease: &Lease| state.held.get(lease).is_some_and(|held| held.ties.has_keys);
+        leases
+            .take_while(|_| state.keyed_count > 0)
+            .filter(has_keys)
+            .map(|lease| lease.job)
+            .collect()
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.ended.is_cancelled()
     }
 
     pub fn holds(&self, job: i64) -> bool {
@@ -240,6 +272,7 @@ impl Worker {
 
     pub fn wake(&self) {
         if self.is_asleep.load(SeqCst) && self.is_asleep.swap(false, SeqCst) {
+            self.memory.upgrade().inspect(|memory| memory.resume());
             self.tell_news();
             self.changed.notify_waiters();
         }

@@ -25,7 +25,7 @@ pub(super) struct Quarantine {
 }
 
 pub(super) fn is_suspect(job: &Claimed) -> bool {
-    life::risk(job.lost_leases) == Risk::RunAlone
+    life::risk(job.lost_leases) == Risk::RunAlone && job.may_start()
 }
 
 impl Quarantine {

@@ -136,6 +136,8 @@ async fn write(worker: &Worker, fates: &[(Lease, Fate)]) -> Result<(usize, usize
     } else {
         database.give_back(&returns, false)
     };
+    let script =
+        database.after_attempts(&worker.with_keys(fates.iter().map(|(lease, _)| *lease)), script);
     let stored = database.outcomes.run(&script).await?.changed();
     let mut doomed = 0;
     if stored < returns.len() {
@@ -157,12 +159,21 @@ fn conclude(
     (stored, doomed): (usize, usize),
 ) {
     let mut state = worker.state();
-    let released = fates.iter().filter_map(|(lease, _)| state.held.remove(lease));
-    let expected = released.filter(|held| !held.may_be_gone).count();
+    let (mut expected, keyed_count) = (0, state.keyed_count);
+    for (lease, _) in &fates {
+        let Some(held) = state.held.remove(lease) else { continue };
+        expected += usize::from(!held.may_be_gone);
+        state.keyed_count -= usize::from(held.ties.has_keys);
+        state.rationed_ends += u64::from(held.ties.is_rationed);
+    }
+    let had_keys = state.keyed_count < keyed_count;
     state.unstored -= fates.len();
     drop(state);
     worker.changed.notify_waiters();
     worker.tell_room();
+    if had_keys {
+        worker.gate.notify_one();
+    }
 
     if stored == fates.len() {
         let outcome = |(lease, fate): (Lease, Fate)| Some((lease.job, fate.into_outcome()?));

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 
 use super::Worker;
-use crate::{registry::Spec, store::memory::Memory};
+use crate::{job::quota::Usage, registry::Spec, store::memory::Memory};
 
 const DEFAULT_BATCH: usize = 1024;
 
@@ -26,8 +26,21 @@ impl<'a> Room<'a> {
     }
 
     pub fn for_function(&mut self, spec: &'static Spec) -> usize {
-        let Some(limit) = spec.concurrency else { return self.free };
-        let unused = || (limit as usize).saturating_sub(self.memory.load(Some(spec)));
+        if spec.concurrency.is_none() && spec.quota.is_none() {
+            return self.free;
+        }
+        let memory = self.memory;
+        let unused = || {
+            let local = spec
+                .concurrency
+                .map(|most| (most as usize).saturating_sub(memory.load(Some(spec))));
+            // A claim counts as the start, so these are never taken ahead of a free slot.
+            let shared = spec.quota.map(|quota| {
+                let most = usize::try_from(quota.room(Usage::default())).unwrap_or(usize::MAX);
+                most.min(memory.concurrency.saturating_sub(memory.load(None)))
+            });
+            local.into_iter().chain(shared).min().unwrap_or_default()
+        };
         self.free.min(*self.free_of.entry(spec.key()).or_insert_with(unused))
     }
 

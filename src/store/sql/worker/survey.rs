@@ -1,15 +1,12 @@
 //! Lists the lines that have ready jobs.
 
-use std::{
-    collections::{BTreeMap, BTreeSet, HashSet},
-    time::Duration,
-};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::Worker;
 use crate::{
     error::Error,
     registry::{self, Spec},
-    store::sql::verbs::claim::{Line, Place},
+    store::sql::verbs::claim::{Line, Outlook, Place},
 };
 
 /// Up to this many seeks are repeated even if their lines are empty, since a job in a line that is
@@ -29,11 +26,7 @@ pub(super) struct Head {
 pub(super) struct Survey {
     /// In the order of their lines.
     pub heads: Vec<Head>,
-    pub next_due: Option<Duration>,
-    pub next_expiry: Option<Duration>,
-    pub next_overdue: Option<Duration>,
-    /// The database's time.
-    pub now: i64,
+    pub outlook: Outlook,
 }
 
 #[derive(Default)]
@@ -52,8 +45,7 @@ impl Surveyor {
         let mut sought = self.starts.clone();
         while !starts.is_empty() {
             let sighting = worker.database.sight(&starts).await?;
-            (survey.next_due, survey.next_expiry) = (sighting.next_due, sighting.next_expiry);
-            (survey.next_overdue, survey.now) = (sighting.next_overdue, sighting.now);
+            survey.outlook = sighting.outlook;
             starts.clear();
             for (line, place) in sighting.firsts.into_iter().flatten() {
                 let next = start_after(worker, &line);

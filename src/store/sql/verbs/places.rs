@@ -1,0 +1,348 @@
+//! The rows by which jobs wait for keys, and by which the [gate](super::gate) hears of changes.
+//!
+//! A *place* is a job's spot in a lane or in a quota's line. A *nudge* asks for a look at a job or
+//! a key, now or later. Anybody may add nudges, and only the holder of a lock deletes them, so no
+//! writer waits for another and no change goes unseen. A nudge for later also stands for the starts
+//! that count against a rate until then.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use super::{
+    RUNNING,
+    claim::{LINES_A_STATEMENT, union},
+    duration, micros,
+};
+use crate::{
+    job::{Quota, keys::KeyName, quota::Rate},
+    store::sql::{
+        database::Database,
+        driver::Row,
+        script::{Column, Script},
+        talk::Talk,
+    },
+};
+
+// The `stage` column.
+pub(super) const IN_LINE: i64 = 0;
+/// It holds its lane, or has its pass.
+pub(super) const THROUGH: i64 = 1;
+/// It runs, and its start has been counted.
+pub(super) const STARTED: i64 = 2;
+
+/// The `due_at` of a worker's nudge for a job whose attempt is over.
+pub(super) const ATTEMPT_OVER: i64 = -1;
+
+// The rows of `locks`.
+pub(super) const GATE_LOCK: i64 = 1;
+pub(super) const QUOTA_LOCK: i64 = 2;
+
+const PLACE: &str = "job, name, stage, priority, has_quota, max_running, max_starts, span";
+const NUDGE: &str = "name, job, due_at, starts";
+
+#[derive(Clone, Debug)]
+pub(super) struct Place {
+    pub job: i64,
+    pub name: KeyName,
+    pub stage: i64,
+    pub priority: i64,
+    /// `None` in a lane.
+    pub quota: Option<Quota>,
+}
+
+impl Place {
+    pub fn in_lane(job: i64, name: KeyName) -> Self {
+        Self { job, name, stage: IN_LINE, priority: 0, quota: None }
+    }
+
+    fn read(row: &dyn Row) -> sqlx::Result<Self> {
+        let number = |column| Ok::<_, sqlx::Error>(row.maybe_int(column)?.map(|n| n as u32));
+        let period = duration(row.int(7)?);
+        let rate = number(6)?.map(|starts| Rate { starts, period });
+        Ok(Self {
+            job: row.int(0)?,
+            name: row.text(1)?.into(),
+            stage: row.int(2)?,
+            priority: row.int(3)?,
+            quota: (row.int(4)? == 1).then_some(Quota { max_running: number(5)?, rate }),
+        })
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Nudge {
+    pub id: i64,
+    /// Empty in one for a job.
+    pub name: KeyName,
+    pub job: i64,
+    pub due_at: i64,
+    pub starts: i64,
+}
+
+impl Nudge {
+    pub fn key(name: &KeyName, due_at: i64, starts: i64) -> Self {
+        Self { id: 0, name: name.clone(), job: 0, due_at, starts }
+    }
+
+    pub fn job(job: i64) -> Self {
+        Self { id: 0, name: KeyName::default(), job, due_at: 0, starts: 0 }
+    }
+
+    fn read(row: &dyn Row) -> sqlx::Result<Self> {
+        let (name, job, due_at) = (row.text(1)?.into(), row.int(2)?, row.int(3)?);
+        Ok(Self { id: row.int(0)?, name, job, due_at, starts: row.int(4)? })
+    }
+}
+
+/// The starts that count against one rate, by when they lapse.
+#[derive(Debug, Default)]
+pub(super) struct Starts {
+    /// The nudges that stand for each, and whether those are out of date.
+    lapses: BTreeMap<i64, (i64, Vec<i64>, bool)>,
+    pub count: u64,
+}
+
+impl Starts {
+    pub fn add_stored(&mut self, nudge: &Nudge) {
+        let (count, ids, _) = self.lapses.entry(nudge.due_at).or_default();
+        *count += nudge.starts;
+        ids.push(nudge.id);
+        self.count += nudge.starts.cast_unsigned();
+    }
+
+    /// `lag` is how far the clock that gave `time` may have been behind.
+    pub fn add(&mut self, rate: Rate, (time, lag): (i64, i64), more: u64, now: i64) {
+        let lapse = rate.lapse((time + lag).cast_unsigned(), micros(rate.period).cast_unsigned());
+        if lapse.cast_signed() > now && more > 0 {
+            let (count, _, is_changed) = self.lapses.entry(lapse.cast_signed()).or_default();
+            (*count, *is_changed) = (*count + more.cast_signed(), true);
+            self.count += more;
+        }
+    }
+
+    pub fn first_lapse(&self) -> Option<i64> {
+        self.lapses.keys().next().copied()
+    }
+
+    /// Notes the nudges to delete and to add.
+    pub fn write(&self, name: &KeyName, old: &mut Vec<i64>, new: &mut Vec<Nudge>) {
+        for (&lapse, (count, ids, _)) in self.lapses.iter().filter(|(_, one)| one.2) {
+            old.extend(ids);
+            new.push(Nudge::key(name, lapse, *count));
+        }
+    }
+}
+
+impl Database {
+    /// Gives the database's time, unless another transaction has the lock.
+    pub(super) async fn try_lock(
+        &self,
+        talk: &mut Talk<'_, '_>,
+        lock: i64,
+    ) -> sqlx::Result<Option<i64>> {
+        let (mut script, now, skip) =
+            (self.script(), self.dialect.now(), self.dialect.skip_locked());
+        script.push(format!("SELECT {now} FROM {} WHERE id = {lock} {skip}", self.locks));
+        Ok(talk.read(&script, |row| row.int(0)).await?.pop())
+    }
+
+    pub(super) fn nudges_by_time(&self) -> String {
+        format!("{} WHERE TRUE", self.dialect.through(&self.nudges, "due"))
+    }
+
+    pub(super) async fn due_nudges(
+        &self,
+        talk: &mut Talk<'_, '_>,
+        now: i64,
+        most: usize,
+    ) -> sqlx::Result<Vec<Nudge>> {
+        let mut script = self.script();
+        let (nudges, now) = (self.nudges_by_time(), script.number(now));
+        script.push(format!(
+            "SELECT id, {NUDGE} FROM {nudges} AND due_at <= {now} ORDER BY due_at LIMIT {most}"
+        ));
+        talk.read(&script, Nudge::read).await
+    }
+
+    /// Those of these keys and jobs that are due after `now`.
+    pub(super) async fn later_nudges(
+        &self,
+        talk: &mut Talk<'_, '_>,
+        (names, jobs): (&[&str], &[i64]),
+        now: i64,
+    ) -> sqlx::Result<Vec<Nudge>> {
+        let (mut script, table) = (self.script(), self.dialect.through(&self.nudges, "of"));
+        if !jobs.is_empty() {
+            let (among, now) = (script.any_int(jobs), script.number(now));
+            script.push(format!(
+                "SELECT id, {NUDGE} FROM {table} WHERE name = '' AND job {among} AND due_at + 0 > {now}"
+            ));
+        }
+        if !names.is_empty() {
+            let (among, now) = (script.any_text(names), script.number(now));
+            script.push(format!(
+                "SELECT id, {NUDGE} FROM {table} WHERE name {among} AND due_at + 0 > {now}"
+            ));
+        }
+        talk.read(&script, Nudge::read).await
+    }
+
+    pub(super) fn add_nudges<'a>(&self, script: &mut Script<'a>, nudges: &'a [Nudge]) {
+        for nudges in self.in_runs(nudges) {
+            let columns = [
+                ("name", Column::texts(nudges.iter().map(|nudge| &*nudge.name))),
+                ("job", Column::ints(nudges.iter().map(|nudge| nudge.job))),
+                ("due_at", Column::ints(nudges.iter().map(|nudge| nudge.due_at))),
+                ("starts", Column::ints(nudges.iter().map(|nudge| nudge.starts))),
+            ];
+            let rows = self.rows(script, columns, |values| values.join(", "));
+            script.push(format!("INSERT INTO {} ({NUDGE}) {rows}", self.nudges));
+        }
+    }
+
+    pub(super) fn drop_nudges(&self, script: &mut Script<'_>, ids: &[i64]) {
+        if !ids.is_empty() {
+            let (delete, among) = (self.dialect.delete_by_key(&self.nudges), script.any_int(ids));
+            script.push(format!("{delete} WHERE id {among}"));
+        }
+    }
+
+    /// Puts before `script` a worker's word that its attempts at these jobs with keys are over.
+    pub fn after_attempts<'a>(&self, jobs: &[i64], mut script: Script<'a>) -> Script<'a> {
+        if jobs.is_empty() {
+            return script;
+        }
+        let mut first = self.script();
+        let batch = first.batch([("id", Column::ints(jobs.iter().copied()))]);
+        let nudges = &self.nudges;
+        first.push(format!(
+            "INSERT INTO {nudges} ({NUDGE}) SELECT '', id, {ATTEMPT_OVER}, 0 FROM {batch}"
+        ));
+        script.statements.splice(..0, first.statements);
+        script
+    }
+
+    /// Nudges those of `jobs` that have keys. `jobs` ends in a condition. With `may_be_running`, a
+    /// job that ends under its function keeps its places until that is over, or its lease is.
+    pub(super) fn nudge_among(&self, script: &mut Script<'_>, jobs: &str, may_be_running: bool) {
+        let lease_end = format!("CASE WHEN state = {RUNNING} AND lease > 0 THEN due_at ELSE 0 END");
+        script.push(format!(
+            "INSERT INTO {} ({NUDGE}) SELECT '', id, {}, 0 FROM {jobs} AND pass IS NOT NULL",
+            self.nudges,
+            if may_be_running { &lease_end } else { "0" },
+        ));
+    }
+
+    /// Renews that hold, for jobs that have ended while their functions run on.
+    pub fn prolong_places(&self, jobs: &[i64], length: Duration) -> Script<'static> {
+        let (mut script, now) = (self.script(), self.dialect.now());
+        let (table, among) = (self.dialect.through(&self.nudges, "of"), script.any_int(jobs));
+        let length = script.number(self.delay(length));
+        script.push(format!(
+            "UPDATE {table} SET due_at = {now} + {length} \
+             WHERE name = '' AND job {among} AND due_at + 0 > {now}"
+        ));
+        script
+    }
+
+    /// Has the gate take back the passes that a pause would leave unused.
+    pub(super) fn nudge_passes(&self, script: &mut Script<'_>) {
+        script.push(format!(
+            "INSERT INTO {} ({NUDGE}) SELECT '', job, 0, 0 FROM {} \
+             WHERE has_quota + 0 = 1 AND stage + 0 = {THROUGH}",
+            self.nudges, self.places,
+        ));
+    }
+
+    pub(super) async fn places_of(
+        &self,
+        talk: &mut Talk<'_, '_>,
+        jobs: &[i64],
+    ) -> sqlx::Result<Vec<Place>> {
+        let mut script = self.script();
+        if !jobs.is_empty() {
+            let (table, among) = (self.dialect.by_primary_key(&self.places), script.any_int(jobs));
+            script.push(format!("SELECT {PLACE} FROM {table} WHERE job {among}"));
+        }
+        talk.read(&script, Place::read).await
+    }
+
+    /// The places of those that these keys have let through.
+    pub(super) async fn places_through(
+        &self,
+        talk: &mut Talk<'_, '_>,
+        names: &[&str],
+    ) -> sqlx::Result<Vec<Place>> {
+        let mut script = self.script();
+        if !names.is_empty() {
+            let (table, among) =
+                (self.dialect.through(&self.places, "line"), script.any_text(names));
+            script.push(format!(
+                "SELECT {PLACE} FROM {table} WHERE name {among} AND stage > {IN_LINE}"
+            ));
+        }
+        talk.read(&script, Place::read).await
+    }
+
+    /// The first so many in each line, in no particular order.
+    pub(super) async fn places_in_line(
+        &self,
+        talk: &mut Talk<'_, '_>,
+        lines: &[(&str, usize)],
+    ) -> sqlx::Result<Vec<Place>> {
+        let (mut script, table) = (self.script(), self.dialect.through(&self.places, "line"));
+        for lines in lines.chunks(LINES_A_STATEMENT).flat_map(|lines| self.in_reusable_sizes(lines))
+        {
+            let selects = lines.iter().map(|&(name, count)| {
+                format!(
+                    "SELECT {PLACE} FROM {table} WHERE name = {} AND stage = {IN_LINE} \
+                     ORDER BY priority, job LIMIT {}",
+                    script.text(name),
+                    script.limit(count),
+                )
+            });
+            let text = union(selects, false);
+            script.push(text);
+        }
+        talk.read(&script, Place::read).await
+    }
+
+    pub(super) fn add_places<'a>(&self, script: &mut Script<'a>, places: &'a [Place]) {
+        for places in self.in_runs(places) {
+            let ints = |of: fn(&Place) -> Option<i64>| Column::ints(places.iter().map(of));
+            let columns = [
+                ("job", ints(|place| Some(place.job))),
+                ("name", Column::texts(places.iter().map(|place| &*place.name))),
+                ("stage", ints(|place| Some(place.stage))),
+                ("priority", ints(|place| Some(place.priority))),
+                ("has_quota", ints(|place| Some(place.quota.is_some().into()))),
+                ("max_running", ints(|place| place.quota?.max_running.map(i64::from))),
+                ("max_starts", ints(|place| Some(place.quota?.rate?.starts.into()))),
+                ("span", ints(|place| Some(micros(place.quota?.rate?.period)))),
+            ];
+            let rows = self.rows(script, columns, |values| values.join(", "));
+            script.push(format!("INSERT INTO {} ({PLACE}) {rows}", self.places));
+        }
+    }
+
+    /// Moves places to a stage, or with `None` deletes them.
+    pub(super) fn move_places(&self, script: &mut Script<'_>, places: &[Place], to: Option<i64>) {
+        for has_quota in [false, true] {
+            let of_kind = places.iter().filter(|place| place.quota.is_some() == has_quota);
+            let jobs: Vec<_> = of_kind.map(|place| place.job).collect();
+            if jobs.is_empty() {
+                continue;
+            }
+            let change = match to {
+                Some(stage) => {
+                    format!(
+                        "UPDATE {} SET stage = {stage}",
+                        self.dialect.by_primary_key(&self.places)
+                    )
+                }
+                None => self.dialect.delete_by_key(&self.places),
+            };
+            let (among, has_quota) = (script.any_int(&jobs), i64::from(has_quota));
+            script.push(format!("{change} WHERE job {among} AND has_quota = {has_quota}"));
+        }
+    }
+}
