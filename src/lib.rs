@@ -115,7 +115,9 @@ mod manual {
     pages! {
         readme: "../README.md",
         drain: "../docs/drain.md",
+        flow: "../docs/flow.md",
         functions: "../docs/functions.md",
+        schedules: "../docs/schedules.md",
         stores: "../docs/stores.md",
         testing: "../docs/testing.md",
         tracking: "../docs/tracking.md",

@@ -7,15 +7,18 @@ mod figures;
 mod listing;
 mod reporting;
 mod store;
+mod table;
 
 use std::{process::ExitCode, time::Instant};
 
 use anyhow::Result;
 
-use crate::{database::DATABASES, figures::is_picked, store::Store};
-
-/// One store's figures, each with the name of its row.
-type Column = Vec<(String, String)>;
+use crate::{
+    database::DATABASES,
+    figures::is_picked,
+    store::Store,
+    table::{Column, print_table},
+};
 
 fn main() -> Result<ExitCode> {
     tokio::runtime::Runtime::new()?.block_on(measure())
@@ -45,14 +48,4 @@ async fn measure() -> Result<ExitCode> {
     print_table("Reporting and reading:", &rates);
     print_table(&listing::title(), &times);
     Ok(ExitCode::SUCCESS)
-}
-
-fn print_table(title: &str, columns: &[(&str, Column)]) {
-    let Some((_, first)) = columns.first() else { return };
-    let names: Vec<_> = columns.iter().map(|(name, _)| *name).collect();
-    println!("\n{title}\n\n| Case | {} |\n|---|{}", names.join(" | "), "--:|".repeat(names.len()));
-    for (row, (case, _)) in first.iter().enumerate() {
-        let cells: Vec<_> = columns.iter().map(|(_, column)| &*column[row].1).collect();
-        println!("| {case} | {} |", cells.join(" | "));
-    }
 }
