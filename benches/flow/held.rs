@@ -6,7 +6,7 @@ use afterward::{Func, JobState, Queue, Quota};
 use anyhow::Result;
 
 use crate::{
-    figures::figure,
+    figures::{median, short},
     size,
     store::{Store, close},
     table::Column,
@@ -42,7 +42,7 @@ pub async fn measure(store: &Store) -> Result<Column> {
         let after = time_others(&queue).await?;
         let left = queue.count(JobState::Waiting).await? + queue.count(JobState::Ready).await?;
         anyhow::ensure!(left >= size(), "only {left} jobs were held back");
-        column.push((name.to_owned(), format!("{} → {}", figure(before), figure(after))));
+        column.push((name.to_owned(), format!("{} → {}", short(before), short(after))));
         close(queue).await?;
     }
     Ok(column)
@@ -53,11 +53,8 @@ async fn time_others(queue: &Queue) -> Result<f64> {
     let mut times = Vec::new();
     for _ in 0..ROUNDS {
         let began = Instant::now();
-        for ticket in PLAIN.on(queue).call_many(0..BATCH).await?.iter().rev().take(1) {
-            ticket.wait().await?;
-        }
+        PLAIN.on(queue).call_many(0..BATCH).await?[BATCH as usize - 1].wait().await?;
         times.push(began.elapsed().as_secs_f64() * 1e3);
     }
-    times.sort_by(f64::total_cmp);
-    Ok(times[ROUNDS / 2])
+    Ok(median(times))
 }

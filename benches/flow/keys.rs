@@ -13,7 +13,7 @@ use anyhow::Result;
 use futures::future::try_join_all;
 
 use crate::{
-    figures::figure,
+    figures::per_second,
     size,
     store::{Store, close},
     table::Column,
@@ -73,7 +73,7 @@ async fn case(store: &Store, keying: Keying, is_hot: bool) -> Result<String> {
         })
     });
     let jobs: u64 = try_join_all(callers).await?.into_iter().sum::<Result<_>>()?;
-    let calls = format!("{}/s", figure(size() as f64 / began.elapsed().as_secs_f64()));
+    let calls = per_second(size() as f64 / began.elapsed().as_secs_f64());
     if jobs == 1 {
         return close(producer).await.map(|()| calls);
     }
@@ -90,5 +90,5 @@ async fn case(store: &Store, keying: Keying, is_hot: bool) -> Result<String> {
     let rate = runs.load(Relaxed) as f64 / began.elapsed().as_secs_f64();
     close(queue).await?;
     close(producer).await?;
-    Ok(format!("{calls}, {}/s", figure(rate)))
+    Ok(format!("{calls}, {}", per_second(rate)))
 }

@@ -5,7 +5,7 @@ use std::{hint::black_box, time::Instant};
 use afterward::{Line, Queue};
 use anyhow::Result;
 
-use crate::{figures::figure, size, table::Column};
+use crate::{figures::short, size, table::Column};
 
 const SEARCHES: u64 = 500;
 
@@ -13,7 +13,7 @@ pub async fn measure() -> Result<Column> {
     let (queue, size, mut column) = (Queue::builder().build()?, size(), Vec::new());
     let mut note = |name: &str, count: u64, began: Instant| {
         let micros = began.elapsed().as_secs_f64() * 1e6 / count as f64;
-        column.push((name.to_owned(), format!("{} µs", figure(micros))));
+        column.push((name.to_owned(), format!("{} µs", short(micros))));
     };
     let line = Line::new(&queue, None, |_: String, is_open: bool| async move { is_open })?;
     line.on_updated(|entries| _ = black_box(entries.len()));

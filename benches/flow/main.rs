@@ -20,7 +20,7 @@ use anyhow::Result;
 use crate::{database::DATABASES, figures::is_picked, store::Store, table::print_table};
 
 fn size() -> u64 {
-    std::env::var("SIZE").ok().and_then(|size| size.parse().ok()).unwrap_or(100_000)
+    figures::setting("SIZE", 100_000) as u64
 }
 
 fn main() -> Result<()> {

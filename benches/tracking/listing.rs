@@ -13,7 +13,7 @@ use futures::future::try_join_all;
 
 use crate::{
     Column,
-    figures::{median, setting, with_commas},
+    figures::{median, setting, short, with_commas},
     store::{Store, close},
 };
 
@@ -41,12 +41,6 @@ pub fn title() -> String {
 
 pub async fn measure(store: &Store) -> Result<Column> {
     let (few, many) = (beside(store, FEW).await?, beside(store, many()).await?);
-    let short = |ms: f64| match ms {
-        ..0.1 => format!("{ms:.3}"),
-        ..1.0 => format!("{ms:.2}"),
-        ..10.0 => format!("{ms:.1}"),
-        _ => with_commas(ms),
-    };
     let row = |((case, few), (_, many))| (case, format!("{} → {}", short(few), short(many)));
     Ok(few.into_iter().zip(many).map(row).collect())
 }

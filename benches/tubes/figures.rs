@@ -27,3 +27,14 @@ pub fn with_commas(number: f64) -> String {
     }
     digits
 }
+
+/// With two digits or more.
+#[allow(dead_code, reason = "the tubes' own benchmark has no use for it")]
+pub fn short(number: f64) -> String {
+    match number {
+        ..0.1 => format!("{number:.3}"),
+        ..1.0 => format!("{number:.2}"),
+        ..10.0 => format!("{number:.1}"),
+        _ => with_commas(number),
+    }
+}

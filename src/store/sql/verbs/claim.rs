@@ -110,7 +110,7 @@ impl Database {
                 self.expiring()
             );
             let nudge = format!(
-                "COALESCE((SELECT due_at - due_at FROM {} LIMIT 1), \
+                "COALESCE((SELECT due_at - due_at FROM {} ORDER BY due_at LIMIT 1), \
                  (SELECT due_at - {now} FROM {} ORDER BY due_at LIMIT 1))",
                 self.arrivals(),
                 self.nudges_by_time(),

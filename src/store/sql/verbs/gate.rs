@@ -68,7 +68,8 @@ struct Round<'a> {
 impl Database {
     /// The jobs that have come to join a quota's line.
     pub(super) fn arrivals(&self) -> String {
-        format!("{} AND due_at = {HELD}", self.timed(CALL, WAITING))
+        // As a range, so that only one index has its order by `due_at`.
+        format!("{} AND due_at >= {HELD} AND due_at < {}", self.timed(CALL, WAITING), HELD + 1)
     }
 
     /// One round. `None` if another process is at it.
@@ -126,7 +127,9 @@ impl Round<'_> {
     ) -> sqlx::Result<Vec<(i64, Option<Place>)>> {
         let (database, mut script) = (self.database, self.database.script());
         let (jobs, lock) = (database.arrivals(), database.dialect.skip_locked());
-        script.push(format!("SELECT id, priority, call_keys FROM {jobs} LIMIT {BATCH} {lock}"));
+        script.push(format!(
+            "SELECT id, priority, call_keys FROM {jobs} ORDER BY due_at LIMIT {BATCH} {lock}"
+        ));
         talk.read(&script, |row| {
             let (job, priority) = (row.int(0)?, row.int(1)?);
             let keys: Keys = json(row.bytes(2)?).unwrap_or_default();
