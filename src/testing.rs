@@ -59,7 +59,6 @@ pub fn fresh_from(mut builder: Builder) -> Fresh {
         Ok(queue) => queue,
         Err(error) => panic!("cannot make a fresh queue: {error}"),
     };
-    queue.memory().clock.fix_wall_epoch();
     current::bind(runtime.id(), queue.clone());
     Fresh(queue)
 }

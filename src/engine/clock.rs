@@ -113,6 +113,12 @@ impl Clock {
         self.built_at + Duration::from_nanos(time)
     }
 
+    /// The wall time that schedules go by. On a test's queue it moves exactly as [`now`](Self::now).
+    pub fn wall_now(&self) -> SystemTime {
+        let fixed = |epoch: &SystemTime| *epoch + Duration::from_nanos(self.now());
+        self.wall_epoch.get().map_or_else(|| self.reading().wall, fixed)
+    }
+
     /// The queue's time and the wall time that it stands for.
     pub fn reading(&self) -> Reading {
         let stamp = self.stamp();

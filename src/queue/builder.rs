@@ -131,6 +131,10 @@ impl Builder {
             ));
         }
         let (tickers, memory) = (self.tickers()?, self.into_memory()?);
+        // In memory only a test's queue encodes.
+        if memory.settings.encodes {
+            memory.clock.fix_wall_epoch();
+        }
         tickers.start_in_memory(&memory);
         Ok(Queue::new(&memory))
     }

@@ -281,6 +281,9 @@ impl Queue {
         &self,
         calls: impl IntoIterator<Item = CancelledCall>,
     ) -> Result<(), Error> {
+        if !super::is_inside(self.memory()) {
+            self.resume();
+        }
         let mut unplaced = Unplaced::default();
         #[cfg(feature = "sql")]
         if let Some(sql) = self.sql() {

@@ -55,7 +55,8 @@ impl Builder {
     ///
     /// A batch larger than the [`concurrency`](Self::concurrency) lets a worker hold that many
     /// jobs, started or not. That speeds up quick jobs, but keeps them from other workers, and
-    /// ahead of more urgent ones that come later.
+    /// ahead of more urgent ones that come later. It stops doing so once it meets a job with a
+    /// [limit](crate::Quota), whose claim counts as its start.
     pub fn claim_batch(mut self, jobs: usize) -> Self {
         self.store.claim_batch = Some(jobs);
         self

@@ -15,6 +15,8 @@ mod present {
     use crate::job::names::excerpt;
 
     const FIELDS: [&str; 5] = ["minute", "hour", "day of month", "month", "day of week"];
+    const NAMES: &str = "monday tuesday wednesday thursday friday saturday sunday january february \
+                         march april june july august september october november december";
     const MAX_BYTES: usize = 500;
 
     #[derive(Debug)]
@@ -34,14 +36,12 @@ mod present {
                         excerpt(name)
                     )
                 })?;
-            let fields: Vec<_> = expression.split_whitespace().collect();
+            let shorten = |text: String, name: &str| text.replace(name, &name[..3]);
+            let short = NAMES.split(' ').fold(expression.to_lowercase(), shorten);
+            let fields: Vec<_> = short.split_whitespace().collect();
             let refuse = |why| format!("its cron expression {} {why}", excerpt(expression));
             let pattern = pattern(&fields).map_err(refuse)?;
-            let text = format!(
-                "{} in {}",
-                fields.join(" ").to_lowercase(),
-                zone.iana_name().unwrap_or(name)
-            );
+            let text = format!("{} in {}", fields.join(" "), zone.iana_name().unwrap_or(name));
             let cron = Self { pattern, zone, text };
             let never = || refuse("matches no date; check its day of month and its month".into());
             cron.next_after(SystemTime::now()).ok_or_else(never)?;
@@ -78,10 +78,14 @@ mod present {
         for (index, (field, name)) in fields.iter().zip(FIELDS).enumerate() {
             let mut alone = ["*"; 5];
             alone[index] = field;
-            if parser.parse(&alone.join(" ")).is_err() {
+            // The parser takes `*/90` for every 60 minutes.
+            let mut steps =
+                field.split(',').filter_map(|part| part.split_once('/')?.1.parse().ok());
+            let is_too_wide = steps.any(|step: u32| step > [60, 24, 31, 12, 7][index]);
+            if is_too_wide || parser.parse(&alone.join(" ")).is_err() {
                 let range = ["0-59", "0-23", "1-31", "1-12 or JAN-DEC", "0-7 or SUN-SAT"][index];
                 return Err(format!(
-                    "has a bad {name} field, {}; use *, or values, lists, ranges and steps within {range}",
+                    "has a bad {name} field, {}; use *, or values, lists, rising ranges and steps within {range}",
                     excerpt(field),
                 ));
             }

@@ -73,7 +73,7 @@ impl Tickers {
 
     pub fn start_in_memory(self, memory: &Memory) {
         for ticker in self.0 {
-            let now = memory.clock.reading().wall;
+            let now = memory.clock.wall_now();
             *lock(&ticker.last) = now;
             let left = ticker.note_turn(memory, ticker.judge(now, now), now);
             ticker.wait(memory, left);
@@ -154,7 +154,7 @@ impl Ticker {
             let job = || contain::catch(|| self.request.encode_for(memory, &(self.make)()?))?;
             return sql.tick(&self.info, &|last, now| self.judge(last, now), job).await;
         }
-        let now = memory.clock.reading().wall;
+        let now = memory.clock.wall_now();
         let turn = self.judge(*lock(&self.last), now);
         let has_joined =
             turn.runs && contain::catch(|| self.request.submit_to(memory, (self.make)()?))??;

@@ -57,14 +57,19 @@ impl Memory {
         self.hand_back(entries);
     }
 
-    /// Hands back the leased jobs that have not started and are `among` those meant.
-    pub fn withdraw(&self, among: impl Fn(Lease) -> bool) {
+    /// Hands back the leased jobs that have not started and are `among` those meant, by lease and tube.
+    pub fn withdraw(&self, among: impl Fn(Lease, &str) -> bool) {
         if self.backing.get().is_none() {
             return;
         }
         let mut schedule = self.lock();
         let mut entries = schedule.take_lines();
-        let withdrawn = entries.extract_if(.., |entry| entry.job.lease().is_some_and(&among));
+        let withdrawn = entries.extract_if(.., |entry| {
+            let Entry { job, .. } = entry;
+            job.lease().is_some_and(|lease| {
+                among(lease, job.options().tube.as_deref().unwrap_or(job.spec().tube))
+            })
+        });
         let withdrawn = withdrawn.collect();
         schedule.ready.append(&mut entries);
         schedule.reopen();

@@ -97,7 +97,7 @@ impl Memory {
         schedule.afterwards.wake_timer = schedule.timer.is_some();
         drop(schedule);
         #[cfg(feature = "sql")]
-        self.withdraw(|_| true);
+        self.withdraw(|_, _| true);
         self.gate.announce();
         Draining { store: self, closes }
     }
@@ -148,7 +148,7 @@ impl Memory {
     /// Refuses calls from now on. The first reason stands.
     pub fn close(&self, reason: Closed) {
         #[cfg(feature = "sql")]
-        self.withdraw(|_| true);
+        self.withdraw(|_, _| true);
         let mut schedule = self.lock();
         let is_news = schedule.closed.is_none();
         // Every runner that the runtime drops comes here.

@@ -92,11 +92,12 @@ fn due(now: u64, delay: u64) -> u64 {
 
 impl Locked<'_> {
     fn joinable(&mut self, name: &str, keys: &Keys, caller: Caller) -> Option<(u64, Receipt)> {
-        let serial = self.flow.merges.get(name)?.serial;
+        let &Merge { serial, is_restored, .. } = self.flow.merges.get(name)?;
+        let brings_news = keys.debounce.is_some() && caller.has_newest(is_restored);
         let is_open = match self.flow.members.get(&serial)?.seat {
             _ if caller.job == Some(serial) => false,
-            Some(seat) => keys.unique.is_some() && self.slots.get(seat)?.is_listed(),
-            None if keys.unique.is_some() => true,
+            Some(seat) => !brings_news && self.slots.get(seat)?.is_listed(),
+            None if !brings_news => true,
             None => {
                 if self.catalog.get(serial).is_none() {
                     self.file_unstarted();
@@ -124,7 +125,9 @@ impl Locked<'_> {
 
     /// Gives a debounced job a new due time, and all of its retries for its new arguments.
     fn put_off(&mut self, serial: u64, due: u64) {
-        self.leave_turnstiles(serial);
+        if due > 0 {
+            self.leave_turnstiles(serial);
+        }
         self.catalog.change(serial, |card| {
             card.time = due;
             if !card.is_held {

@@ -156,7 +156,7 @@ impl Dialect {
         match self {
             Self::Sqlite => self.begin(),
             Self::Postgres => {
-                self.begin().replace("'1min'", "'10s'") + "; SET LOCAL lock_timeout = '100ms'"
+                self.begin().replace("'1min'", "'10s'") + "; SET LOCAL lock_timeout = '50ms'"
             }
             Self::MySql => format!(
                 "SET @afterward_lock = @@innodb_lock_wait_timeout; \

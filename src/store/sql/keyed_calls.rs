@@ -2,12 +2,12 @@
 //! apart from them, since an application's transaction can hold a key for long. Calls with such a
 //! key are tried again and again, between the rounds of the others.
 
-use std::{
-    collections::{BTreeMap, VecDeque},
-    sync::Arc,
-};
+use std::{collections::VecDeque, sync::Arc, time::Duration};
 
-use tokio::sync::{mpsc, watch};
+use tokio::{
+    sync::{mpsc, watch},
+    time::{Instant, sleep_until, timeout_at},
+};
 
 use super::{
     calls::{Call, MOST_CALLS_A_COMMIT, Notices, share_commit, split},
@@ -21,6 +21,8 @@ use crate::{
     job::keys::KeyName,
 };
 
+const BLOCKED_PAUSE: Duration = Duration::from_millis(100);
+
 pub(super) struct KeyedWriter {
     pub worker: Arc<Worker>,
     pub notices: Arc<Notices>,
@@ -33,26 +35,39 @@ fn key_of(call: &Call) -> Option<KeyName> {
 
 impl KeyedWriter {
     pub async fn run(self, mut arrivals: mpsc::UnboundedReceiver<Call>) {
-        let mut blocked = VecDeque::<Vec<Call>>::new();
+        // The calls of one key each, and when to try them again.
+        let mut blocked = VecDeque::<(Instant, Vec<Call>)>::new();
         loop {
             let mut round = Vec::new();
-            if (blocked.is_empty() || !arrivals.is_empty())
-                && arrivals.recv_many(&mut round, MOST_CALLS_A_COMMIT).await == 0
-            {
+            let arrival = arrivals.recv_many(&mut round, MOST_CALLS_A_COMMIT);
+            if let Some(&(time, _)) = blocked.front() {
+                if timeout_at(time, arrival).await == Ok(0) {
+                    sleep_until(time).await;
+                }
+            } else if arrival.await == 0 {
                 return;
             }
-            for calls in &mut blocked {
+            for (_, calls) in &mut blocked {
                 let key = calls.first().and_then(key_of);
                 calls.extend(round.extract_if(.., |call| key.is_some() && key_of(call) == key));
             }
             let is_shared = round.len() > 1;
-            let retried = blocked.pop_front();
-            for round in [round].into_iter().chain(retried) {
-                let mut by_key = BTreeMap::<_, Vec<_>>::new();
-                for call in self.carry_out(round).await {
-                    by_key.entry(key_of(&call)).or_default().push(call);
+            let retried = blocked.pop_front_if(|(time, _)| *time <= Instant::now());
+            let mut rounds: Vec<_> =
+                retried.into_iter().map(|(_, calls)| calls).chain([round]).collect();
+            while let Some(round) = rounds.pop() {
+                let mut calls = self.carry_out(round).await;
+                // Halving finds the keys that are held.
+                calls.sort_by_cached_key(key_of);
+                let keys =
+                    Vec::from_iter(calls.chunk_by(|a, b| key_of(a) == key_of(b)).map(<[_]>::len));
+                match keys.len() {
+                    0 => {}
+                    1 => blocked.push_back((Instant::now() + BLOCKED_PAUSE, calls)),
+                    count => {
+                        rounds.extend([calls.split_off(keys[..count / 2].iter().sum()), calls])
+                    }
                 }
-                blocked.extend(by_key.into_values());
             }
             if is_shared {
                 // Lets the callers that were just answered join the next commit.

@@ -10,8 +10,8 @@ use crate::store::sql::script::Value;
 
 pub(super) fn trouble(error: &dyn DatabaseError) -> Trouble {
     match error.try_downcast_ref().map(MySqlDatabaseError::number) {
-        // A row that changed since it was read, a lock's timeout, a deadlock.
-        Some(1020 | 1205 | 1213) => Trouble::Conflict,
+        // A row that changed since it was read, a lock's timeout, a deadlock, a `NOWAIT`.
+        Some(1020 | 1205 | 1213 | 3572) => Trouble::Conflict,
         // Too many connections, a shutdown, a server that is now a replica, a killed or idle session.
         Some(1040 | 1053 | 1290 | 1927 | 4031) => Trouble::Connection,
         _ => Trouble::Refusal,

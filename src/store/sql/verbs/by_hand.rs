@@ -98,7 +98,7 @@ impl Database {
         let (mut script, step, table) = (self.script(), verb.step(), &self.jobs);
         if reach.has_calls() && verb != Verb::Touch {
             let among = script.any_int(&Vec::from_iter(jobs.iter().map(|job| job.0)));
-            self.nudge_among(&mut script, &format!("{table} WHERE id {among}"), false);
+            self.nudge_among(&mut script, &format!("{table} WHERE id {among}"));
         }
         let batch = script.batch([
             ("id", Column::ints(jobs.iter().map(|job| job.0))),

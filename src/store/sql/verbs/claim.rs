@@ -7,7 +7,7 @@ use std::{sync::Arc, time::Duration};
 
 use super::{
     CALL, RUNNING, WAITING, decode_errors, duration,
-    standing::{NO_PASS, USE_PASS},
+    standing::{NO_PASS, USE_PASS, USED_PASS},
 };
 use crate::{
     error::Error,
@@ -77,6 +77,7 @@ pub(in crate::store::sql) struct Claimed {
     pub has_keys: bool,
     /// Its key's quota has not let it through.
     pub lacks_pass: bool,
+    pub has_used_pass: bool,
 }
 
 impl Claimed {
@@ -239,6 +240,7 @@ impl Database {
                 is_doomed: lost_leases < 0,
                 has_keys: pass.is_some(),
                 lacks_pass: pass == Some(NO_PASS),
+                has_used_pass: pass == Some(USED_PASS),
             })
         });
         let mut claimed = claimed.collect::<sqlx::Result<Vec<_>>>()?;

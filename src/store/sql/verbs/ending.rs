@@ -80,7 +80,7 @@ impl Database {
             ),
         };
         script.pick_and_give(picker);
-        self.nudge_among(&mut script, &format!("{} WHERE id IN ({PICKED})", self.jobs), true);
+        self.nudge_overruled(&mut script, &format!("{} WHERE id IN ({PICKED})", self.jobs));
         let state = format!("CASE expires_at WHEN 0 THEN {ABORTED} ELSE {EXPIRED} END");
         self.move_picked_to_history(&mut script, state, "NULL");
         Ok(self.outcomes.run_if_free(&script).await?.map_or(0, |answer| answer.rows.len()))

@@ -30,6 +30,9 @@ use crate::{
 
 const NUDGES_A_ROUND: usize = 512;
 
+/// Each look at a key reads the jobs that have its passes. More are given as those are used.
+const MOST_PASSES: u64 = 256;
+
 /// How soon to look again at what another transaction had locked, in microseconds.
 const LOCKED_PAUSE: i64 = 20_000;
 
@@ -52,7 +55,9 @@ impl Tally {
     fn room_for(&self, place: &Place) -> u64 {
         let usage =
             Usage { granted: self.granted, running: self.running, starts: self.starts.count };
-        place.quota.map_or(u64::from(usage.granted == 0), |quota| quota.room(usage))
+        place.quota.map_or(u64::from(usage.granted == 0), |quota| {
+            quota.room(usage).min(MOST_PASSES.saturating_sub(usage.granted))
+        })
     }
 }
 
@@ -257,8 +262,7 @@ impl Round<'_> {
         {
             tally.starts.add(rate, (time, self.database.dialect.clock_step()), 1, self.now);
         }
-        let runs =
-            quota.max_running.is_some() && (runs_on || job.is_some_and(Standing::runs_on_pass));
+        let runs = runs_on || job.is_some_and(Standing::runs_on_pass);
         tally.running += u64::from(runs);
         runs.then_some(STARTED)
     }

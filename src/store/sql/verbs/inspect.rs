@@ -68,7 +68,7 @@ impl Database {
     async fn change_buried(&self, id: JobId, change: String) -> Result<(), Error> {
         let mut script = self.script();
         let job = format!("{} WHERE id = {}", self.jobs, script.int(id.serial.cast_signed()));
-        self.nudge_among(&mut script, &job, false);
+        self.nudge_among(&mut script, &job);
         let serial = script.int(id.serial.cast_signed());
         // The sums keep a planner from the index of states.
         script.push(format!(

@@ -7,7 +7,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::{
-    HELD, READY, WAITING, duration,
+    HELD, RUNNING, WAITING, duration,
     insert::NewJob,
     places::{Nudge, Place},
     standing::{NEEDS_NO_PASS, NO_PASS, Standing},
@@ -15,6 +15,7 @@ use super::{
 use crate::{
     job::keys::KeyName,
     store::sql::{
+        Dialect,
         database::Database,
         script::{Column, Script, runs_of},
         talk::Talk,
@@ -27,9 +28,19 @@ pub(in crate::store::sql) type Placed = (i64, bool);
 /// The job that has a key.
 struct Holder<'a> {
     job: Target,
+    has_started: bool,
     is_restored: bool,
     /// For a stored job, the debounced call whose arguments it is to have.
     newest: Option<&'a NewJob>,
+}
+
+impl Holder<'_> {
+    fn is_open_to(&self, call: &NewJob) -> bool {
+        let is_own =
+            matches!(self.job, Target::Stored(id) if call.caller.job == Some(id.cast_unsigned()));
+        let brings_news = call.is_debounced() && call.caller.has_newest(self.is_restored);
+        !(is_own || (self.has_started && brings_news))
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -58,13 +69,12 @@ impl Database {
 
         let (mut new, mut targets) = (Vec::new(), Vec::with_capacity(calls.len()));
         for (&call, name) in calls.iter().zip(&names) {
-            let is_own = |holder: &&mut Holder<'_>| matches!(holder.job, Target::Stored(id) if call.caller.job == Some(id.cast_unsigned()));
             let holder = name.as_ref().and_then(|name| holders.get_mut(name));
-            let Some(holder) = holder.filter(|holder| !is_own(holder)) else {
+            let Some(holder) = holder.filter(|holder| holder.is_open_to(call)) else {
                 let (job, is_restored) = (Target::New(new.len()), call.caller.is_restore);
-                holders.extend(
-                    name.clone().map(|name| (name, Holder { job, is_restored, newest: None })),
-                );
+                holders.extend(name.clone().map(|name| {
+                    (name, Holder { job, has_started: false, is_restored, newest: None })
+                }));
                 new.push(call);
                 targets.push((job, false));
                 continue;
@@ -119,6 +129,13 @@ impl Database {
         is_applications: bool,
     ) -> sqlx::Result<(HashMap<KeyName, Holder<'a>>, HashMap<i64, Standing>)> {
         let (mut script, names) = (self.script(), Vec::from_iter(calls.keys().copied()));
+        // MySQL's shortest wait for a lock is a second, which the other calls would share.
+        if self.dialect == Dialect::MySql && !is_applications && !names.is_empty() {
+            let mut probe = self.script();
+            let (table, names) = (self.dialect.by_primary_key(&self.keys), probe.any_text(&names));
+            probe.push(format!("SELECT 1 FROM {table} WHERE name {names} FOR UPDATE NOWAIT"));
+            talk.run(&probe).await?;
+        }
         let blank: Vec<_> = names.iter().map(|&name| (name, 0, false)).collect();
         self.write_keys(&mut script, &blank, false);
         for names in names.chunks(self.statement_size().0) {
@@ -135,9 +152,19 @@ impl Database {
         let is_debounced = |name: &str| calls.get(name).is_some_and(|call| call.is_debounced());
         let ids: Vec<_> = rows.iter().map(|row| row.1).collect();
         let mut standings = self.standings(talk, &ids).await?;
+        let is_running = |job: &Standing| job.state == RUNNING;
+        let is_outdated = is_applications
+            && standings.values().any(is_running)
+            && self.reads_a_snapshot(talk).await?;
+        let is_own = |name: &str, id: i64| {
+            calls.get(name).is_some_and(|call| call.caller.job == Some(id.cast_unsigned()))
+        };
         // Locking any more would hold up claims and outcomes. A job that is not seen may be newer
         // than the application's snapshot.
         let needs_lock = |(name, id, _): &&(String, i64, i64)| match standings.get(id) {
+            Some(job) if is_running(job) => {
+                is_outdated && !is_debounced(name) && !is_own(name, *id)
+            }
             Some(job) => job.is_unstarted() && (is_applications || is_debounced(name)),
             None => is_applications,
         };
@@ -147,11 +174,23 @@ impl Database {
 
         let holder = |(name, id, is_restored): (String, i64, i64)| {
             let job = standings.get(&id).filter(|job| job.has_merge_key())?;
-            let holder =
-                Holder { job: Target::Stored(id), is_restored: is_restored == 1, newest: None };
-            (job.is_unstarted() || !is_debounced(&name)).then(|| (name.into(), holder))
+            let (has_started, is_restored) = (!job.is_unstarted(), is_restored == 1);
+            Some((
+                name.into(),
+                Holder { job: Target::Stored(id), has_started, is_restored, newest: None },
+            ))
         };
         Ok((rows.into_iter().filter_map(holder).collect(), standings))
+    }
+
+    /// Whether a read without a lock may show a job that has since ended.
+    async fn reads_a_snapshot(&self, talk: &mut Talk<'_, '_>) -> sqlx::Result<bool> {
+        if self.dialect != Dialect::Postgres {
+            return Ok(self.dialect == Dialect::MySql);
+        }
+        let mut script = self.script();
+        script.push("SELECT current_setting('transaction_isolation')".to_owned());
+        Ok(talk.read(&script, |row| row.text(0)).await? != ["read committed"])
     }
 
     /// Without `replaces`, a row that is there is only locked.
@@ -171,24 +210,29 @@ impl Database {
         }
     }
 
+    /// The state, `due_at` and pass that a debounced call leaves its job with.
+    fn moved_by(&self, job: &Standing, call: &NewJob) -> (i64, i64, i64) {
+        let (delay, not_before) = self.wait_of(call, duration(job.now - job.created_at));
+        let due_at = (job.now + delay).max(not_before);
+        // Sent back to the start, it would never get past a steady stream of calls.
+        if due_at <= job.now && job.due_at % HELD <= job.now {
+            return (job.state, job.due_at, job.pass);
+        }
+        let pass = if job.pass == NEEDS_NO_PASS { NEEDS_NO_PASS } else { NO_PASS };
+        (WAITING, due_at + if job.is_held() { HELD } else { 0 }, pass)
+    }
+
     /// Gives debounced jobs new arguments and due times, and all of their retries.
     fn put_off<'a>(&self, script: &mut Script<'a>, jobs: &[(i64, &Standing, &'a NewJob)]) {
         for jobs in runs_of(jobs, self.statement_size(), |job| job.2.size()) {
-            let due_at = |&(_, job, call): &(i64, &Standing, &NewJob)| {
-                let (delay, not_before) = self.wait_of(call, duration(job.now - job.created_at));
-                (job.now + delay).max(not_before) + if job.is_held() { HELD } else { 0 }
-            };
-            let is_limited = |job: &Standing| job.pass != NEEDS_NO_PASS;
-            let state = |one: &(i64, &Standing, &NewJob)| {
-                if due_at(one) > one.1.now || is_limited(one.1) { WAITING } else { READY }
-            };
-            let pass = |job| if is_limited(job) { NO_PASS } else { NEEDS_NO_PASS };
+            let moved: Vec<_> =
+                jobs.iter().map(|&(_, job, call)| self.moved_by(job, call)).collect();
             let batch = script.batch([
                 ("id", Column::ints(jobs.iter().map(|job| job.0))),
                 ("arguments", Column::texts(jobs.iter().map(|job| job.2.arguments.as_str()))),
-                ("due_at", Column::ints(jobs.iter().map(due_at))),
-                ("state", Column::ints(jobs.iter().map(state))),
-                ("pass", Column::ints(jobs.iter().map(|job| pass(job.1)))),
+                ("due_at", Column::ints(moved.iter().map(|job| job.1))),
+                ("state", Column::ints(moved.iter().map(|job| job.0))),
+                ("pass", Column::ints(moved.iter().map(|job| job.2))),
             ]);
             let changes = ["arguments", "due_at", "state", "pass"]
                 .map(|column| format!("{column} = batch.{column}"));

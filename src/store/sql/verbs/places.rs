@@ -206,30 +206,55 @@ impl Database {
         }
     }
 
-    /// Puts before `script` a worker's word that its attempts at these jobs with keys are over.
+    /// Puts before `script` a worker's word that its attempts at these jobs are over.
     pub fn after_attempts<'a>(&self, jobs: &[i64], mut script: Script<'a>) -> Script<'a> {
-        if jobs.is_empty() {
-            return script;
+        if !jobs.is_empty() {
+            script.statements.splice(..0, self.nudges_at(jobs, ATTEMPT_OVER).statements);
         }
-        let mut first = self.script();
-        let batch = first.batch([("id", Column::ints(jobs.iter().copied()))]);
-        let nudges = &self.nudges;
-        first.push(format!(
-            "INSERT INTO {nudges} ({NUDGE}) SELECT '', id, {ATTEMPT_OVER}, 0 FROM {batch}"
-        ));
-        script.statements.splice(..0, first.statements);
         script
     }
 
-    /// Nudges those of `jobs` that have keys. `jobs` ends in a condition. With `may_be_running`, a
-    /// job that ends under its function keeps its places until that is over, or its lease is.
-    pub(super) fn nudge_among(&self, script: &mut Script<'_>, jobs: &str, may_be_running: bool) {
-        let lease_end = format!("CASE WHEN state = {RUNNING} AND lease > 0 THEN due_at ELSE 0 END");
+    /// Nudges those of `jobs` that have keys. `jobs` ends in a condition.
+    pub(super) fn nudge_among(&self, script: &mut Script<'_>, jobs: &str) {
+        let nudges = &self.nudges;
         script.push(format!(
-            "INSERT INTO {} ({NUDGE}) SELECT '', id, {}, 0 FROM {jobs} AND pass IS NOT NULL",
-            self.nudges,
-            if may_be_running { &lease_end } else { "0" },
+            "INSERT INTO {nudges} ({NUDGE}) SELECT '', id, 0, 0 FROM {jobs} AND pass IS NOT NULL"
         ));
+    }
+
+    /// The same for jobs that are about to be ended. One whose function runs counts against its keys
+    /// and its function's quota until that is over, or its lease is.
+    pub(super) fn nudge_overruled(&self, script: &mut Script<'_>, jobs: &str) {
+        let runs = format!("state + 0 = {RUNNING} AND lease > 0");
+        script.push(format!(
+            "INSERT INTO {} ({NUDGE}) SELECT '', id, CASE WHEN {runs} THEN due_at ELSE 0 END, 0 \
+             FROM {jobs} AND (pass IS NOT NULL OR {runs})",
+            self.nudges,
+        ));
+    }
+
+    /// For `FROM`: the `func` of each job that has ended while its function runs on.
+    pub(super) fn running_on(&self) -> String {
+        let (nudges, now) = (self.dialect.through(&self.nudges, "of"), self.dialect.now());
+        format!(
+            "(SELECT (SELECT func FROM {0} WHERE {0}.id = job) AS func FROM {nudges} \
+             WHERE name = '' AND due_at + 0 > {now}) AS overruled",
+            self.history,
+        )
+    }
+
+    /// Has the gate look at jobs that have started on a pass, and are taking long.
+    pub fn nudge_jobs(&self, jobs: &[i64]) -> Script<'static> {
+        self.nudges_at(jobs, 0)
+    }
+
+    fn nudges_at(&self, jobs: &[i64], due_at: i64) -> Script<'static> {
+        let (mut script, nudges) = (self.script(), &self.nudges);
+        let batch = script.batch([("id", Column::ints(jobs.iter().copied()))]);
+        script.push(format!(
+            "INSERT INTO {nudges} ({NUDGE}) SELECT '', id, {due_at}, 0 FROM {batch}"
+        ));
+        script
     }
 
     /// Renews that hold, for jobs that have ended while their functions run on.

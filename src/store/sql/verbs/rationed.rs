@@ -73,6 +73,8 @@ impl Database {
             let among = script.any_text(&Vec::from_iter(spec.names()));
             let running = self.timed(CALL, RUNNING);
             script.push(format!("SELECT COUNT(*) FROM {running} AND func {among}"));
+            let among = script.any_text(&Vec::from_iter(spec.names()));
+            script.push(format!("SELECT COUNT(*) FROM {} WHERE func {among}", self.running_on()));
             usage.running = talk.read(&script, |row| row.int(0)).await?.iter().sum::<i64>() as u64;
         }
         if quota.rate.is_some() {

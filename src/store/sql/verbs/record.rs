@@ -259,7 +259,7 @@ impl Database {
         let Some(Ending { state, reason, result }) = &entry.ending else { return };
         if entry.standing.kind == JobKind::Call {
             let job = format!("{} WHERE id = {}", self.jobs, script.int(id));
-            self.nudge_among(script, &job, true);
+            self.nudge_overruled(script, &job);
         }
         let media_types = result.as_ref().map(|result| serde_json::json!(result.media_types));
         let text = media_types.or(reason.as_ref().map(|reason| serde_json::json!(reason)));

@@ -38,7 +38,7 @@ impl Database {
         let mut script = self.script();
         if let Some(time) = due_by.map(|time| script.number(time)) {
             let lapsed = format!("{} AND due_at <= {time}", self.timed(CALL, state));
-            self.nudge_among(&mut script, &lapsed, false);
+            self.nudge_among(&mut script, &lapsed);
         }
         let time = due_by.map_or_else(|| self.dialect.now().to_owned(), |time| script.number(time));
         self.make_ready_in(&mut script, &self.timed(CALL, state), state, &time);

@@ -1,6 +1,11 @@
 //! Keeps the runners fed: looks at what is ready, claims what there is room for, and waits.
 
-use std::{future::pending, pin::pin, sync::Arc, time::Duration};
+use std::{
+    future::pending,
+    pin::pin,
+    sync::{Arc, atomic::Ordering::SeqCst},
+    time::Duration,
+};
 
 use futures::future::{Either, select};
 use tokio::{
@@ -10,7 +15,7 @@ use tokio::{
 
 use super::{
     Ties, Worker, lookout::Lookout, plan::plan, quarantine::Quarantine, rations::Rations,
-    room::Room, survey::Head,
+    reporter::Fate, room::Room, survey::Head,
 };
 use crate::{
     context::wait_for,
@@ -19,7 +24,10 @@ use crate::{
         memory::Memory,
         sql::{
             database::RETRY_PAUSE,
-            verbs::claim::{Claimed, Line},
+            verbs::{
+                claim::{Claimed, Line},
+                settle::Return,
+            },
         },
     },
 };
@@ -113,6 +121,9 @@ impl Feeder<'_> {
             return Ok(Next::News { or_room: false, or_after });
         }
 
+        if view.heads.iter().any(|head| head.spec.quota.is_some()) {
+            worker.has_met_quota.store(true, SeqCst);
+        }
         let _turn = worker.turn.lock().await;
         let mut room = Room::new(worker, memory);
         room.free = room.free.min(self.quarantine.most_a_claim);
@@ -155,7 +166,12 @@ impl Feeder<'_> {
         let (rationed, plain): (Vec<_>, Vec<_>) =
             stretches.into_iter().partition(|stretch| spec_of(stretch.line).quota.is_some());
         let ties = |is_rationed| {
-            move |job: &Claimed| (job.lease, Ties { has_keys: job.has_keys, is_rationed })
+            move |job: &Claimed| {
+                (
+                    job.lease,
+                    Ties { has_keys: job.has_keys, is_rationed, has_fresh_pass: job.has_used_pass },
+                )
+            }
         };
 
         let mut jobs = Vec::new();
@@ -175,6 +191,13 @@ impl Feeder<'_> {
                 // Those that are leased must start. The next round meets the error again.
                 Err(_) if !jobs.is_empty() => {}
                 Err(error) => return Err(error),
+            }
+        }
+        let claims_ahead = worker.settings.claim_batch > Some(self.memory.concurrency);
+        let has_passes = jobs.iter().any(|job| job.has_used_pass);
+        if has_passes && !worker.has_met_quota.swap(true, SeqCst) && claims_ahead {
+            for job in jobs.extract_if(.., |job| job.has_used_pass) {
+                worker.report(job.lease, Fate::Returned(Return::AS_IT_WAS));
             }
         }
         Ok(jobs)

@@ -8,7 +8,7 @@ use std::{collections::HashMap, sync::Arc, thread, time::Duration};
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::{Held, Worker};
+use super::{Held, Ties, Worker};
 use crate::{
     error::{Error, ErrorKind},
     job::{Lease, life::CancelCause},
@@ -59,7 +59,9 @@ async fn run(worker: &Worker) {
         }
         let round = async {
             renew(worker, &link, &mut due).await?;
-            check(worker, &link, &worker.held_for(tick.min(CHECK_PAUSE)), &mut due).await
+            let lasting = worker.held_for(tick.min(CHECK_PAUSE));
+            tell_of_starts(worker, &link, &lasting).await?;
+            check(worker, &link, &lasting, &mut due).await
         };
         pause = match worker.database.note(DUTY, round.await) {
             None => tick.min(RETRY_PAUSE),
@@ -79,14 +81,29 @@ async fn renew(worker: &Worker, link: &Link, due: &mut Vec<Lease>) -> Result<(),
     }
     renewed.sort_unstable();
     let is_missed = |lease: &Lease| renewed.binary_search(&lease.job).is_err();
-    let keyed = worker.with_keys(due.iter().copied().filter(is_missed));
-    if !keyed.is_empty() {
-        link.run(&worker.database.prolong_places(&keyed, worker.settings.lease)).await?;
+    let tied = worker.jobs_with(due.iter().copied().filter(is_missed), Ties::any);
+    if !tied.is_empty() {
+        link.run(&worker.database.prolong_places(&tied, worker.settings.lease)).await?;
     }
     let state = worker.state();
     // One that its function's own transaction has locked may stay so for long, and is safe meanwhile.
     let is_urgent = |lease: &Lease| state.held.get(lease).is_some_and(|held| !held.may_be_gone);
     due.retain(|lease| is_missed(lease) && is_urgent(lease));
+    Ok(())
+}
+
+/// The gate hears of a quick job at its end, and gives more passes then.
+async fn tell_of_starts(worker: &Worker, link: &Link, leases: &[Lease]) -> Result<(), Error> {
+    let jobs = worker.jobs_with(leases.iter().copied(), |ties| ties.has_fresh_pass);
+    if jobs.is_empty() {
+        return Ok(());
+    }
+    link.run(&worker.database.nudge_jobs(&jobs)).await?;
+    worker.gate.notify_one();
+    let mut state = worker.state();
+    for &lease in leases {
+        state.held.entry(lease).and_modify(|held| held.ties.has_fresh_pass = false);
+    }
     Ok(())
 }
 
@@ -129,7 +146,7 @@ impl Worker {
                 self.note_may_be_gone(lease);
             }
         }
-        memory.withdraw(|lease| causes.contains_key(&lease));
+        memory.withdraw(|lease, _| causes.contains_key(&lease));
         for ctx in memory.running() {
             let Some(cause) = ctx.lease().and_then(|lease| causes.get(&lease)) else { continue };
             if *cause == CancelCause::LeaseLost && ctx.cancel_cause().is_none() {

@@ -89,6 +89,13 @@ impl Lookout {
         let mut heads = survey.heads;
         heads.retain(|head| head.line.tube != UNSET_TUBE && worker.serves_tube(&head.line.tube));
         let paused: HashSet<_> = pauses.into_iter().map(|(tube, _)| tube).collect();
+        // Only a worker that claims ahead holds any for long.
+        if !paused.is_empty() && worker.settings.claim_batch.is_some() {
+            worker
+                .memory
+                .upgrade()
+                .inspect(|memory| memory.withdraw(|_, tube| paused.contains(tube)));
+        }
         heads.retain(|head| !paused.contains(&head.line.tube));
         heads.iter_mut().for_each(|head| head.place = head.place.max((0, 0)));
         let is_caught_up = is_complete && heads.iter().all(|head| head.spec.quota.is_some());

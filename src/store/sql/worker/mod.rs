@@ -69,6 +69,8 @@ pub(super) struct Worker {
     pub changed: Notify,
     /// Set before the gate opens after a drain that was `Ok`.
     is_asleep: AtomicBool,
+    /// A claim counts as a start, so a worker that has met a quota never claims ahead.
+    has_met_quota: AtomicBool,
     /// A bit for each kind of job that it prunes.
     pruned_kinds: AtomicU8,
     /// Nothing will be claimed again.
@@ -116,6 +118,14 @@ struct Held {
 struct Ties {
     has_keys: bool,
     is_rationed: bool,
+    /// It has started on a pass, and the gate may not know.
+    has_fresh_pass: bool,
+}
+
+impl Ties {
+    fn any(self) -> bool {
+        self.has_keys || self.is_rationed
+    }
 }
 
 struct Permit<'a>(&'a Worker);
@@ -153,6 +163,7 @@ impl Worker {
             outcomes: Notify::new(),
             changed: Notify::new(),
             is_asleep: AtomicBool::new(false),
+            has_met_quota: AtomicBool::new(false),
             pruned_kinds: AtomicU8::new(0),
             ended: CancellationToken::new(),
         })
@@ -215,13 +226,14 @@ impl Worker {
 
     /// The jobs among these that have keys.
     pub fn with_keys(&self, leases: impl Iterator<Item = Lease>) -> Vec<i64> {
+        let may_have_any = self.state().keyed_count > 0;
+        self.jobs_with(leases.take_while(|_| may_have_any), |ties| ties.has_keys)
+    }
+
+    fn jobs_with(&self, leases: impl Iterator<Item = Lease>, tie: fn(Ties) -> bool) -> Vec<i64> {
         let state = self.state();
-        let has_keys = |lease: &Lease| state.held.get(lease).is_some_and(|held| held.ties.has_keys);
-        leases
-            .take_while(|_| state.keyed_count > 0)
-            .filter(has_keys)
-            .map(|lease| lease.job)
-            .collect()
+        let has_it = |lease: &Lease| state.held.get(lease).is_some_and(|held| tie(held.ties));
+        leases.filter(has_it).map(|lease| lease.job).collect()
     }
 
     pub fn has_ended(&self) -> bool {

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use tokio::time::sleep;
 use tokio_util::sync::DropGuard;
 
-use super::Worker;
+use super::{Ties, Worker};
 use crate::{
     context::wait_for,
     engine::attempt::Verdict,
@@ -145,6 +145,14 @@ async fn write(worker: &Worker, fates: &[(Lease, Fate)]) -> Result<(usize, usize
         // If this fails, a later chore ends them.
         let ids: Vec<_> = returns.iter().map(|(lease, _)| lease.job).collect();
         let _ = database.end_some_overdue(Some(&ids)).await;
+    }
+    if stored < fates.len() {
+        // They may have been ended as they ran. If this fails, they count until their leases end.
+        let tied = worker.jobs_with(fates.iter().map(|(lease, _)| *lease), Ties::any);
+        if !tied.is_empty() {
+            let _ = database.outcomes.run(&database.after_attempts(&tied, database.script())).await;
+            worker.gate.notify_one();
+        }
     }
     if returns.iter().any(|(_, returned)| !returned.is_buried()) {
         worker.tell_news();

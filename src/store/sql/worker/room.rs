@@ -1,7 +1,7 @@
 //! How many jobs a worker may claim. By default, only those that it can start at once, so that
 //! priorities hold and other workers get the rest.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::atomic::Ordering::SeqCst};
 
 use super::Worker;
 use crate::{job::quota::Usage, registry::Spec, store::memory::Memory};
@@ -18,7 +18,8 @@ pub(super) struct Room<'a> {
 impl<'a> Room<'a> {
     pub fn new(worker: &Worker, memory: &'a Memory) -> Self {
         let batch = worker.settings.claim_batch.unwrap_or(memory.concurrency.min(DEFAULT_BATCH));
-        let most = memory.concurrency.max(batch);
+        let ahead = if worker.has_met_quota.load(SeqCst) { 0 } else { batch };
+        let most = memory.concurrency.max(ahead);
         // Jobs whose outcomes are not stored would all run again after a crash.
         let is_behind = worker.unstored() / 2 >= most;
         let free = if is_behind { 0 } else { most.saturating_sub(memory.load(None)).min(batch) };
@@ -34,12 +35,8 @@ impl<'a> Room<'a> {
             let local = spec
                 .concurrency
                 .map(|most| (most as usize).saturating_sub(memory.load(Some(spec))));
-            // A claim counts as the start, so these are never taken ahead of a free slot.
-            let shared = spec.quota.map(|quota| {
-                let most = usize::try_from(quota.room(Usage::default())).unwrap_or(usize::MAX);
-                most.min(memory.concurrency.saturating_sub(memory.load(None)))
-            });
-            local.into_iter().chain(shared).min().unwrap_or_default()
+            let shared = spec.quota.and_then(|quota| quota.room(Usage::default()).try_into().ok());
+            local.into_iter().chain(shared).min().unwrap_or(usize::MAX)
         };
         self.free.min(*self.free_of.entry(spec.key()).or_insert_with(unused))
     }
