@@ -1,11 +1,12 @@
-//! A URL whose feature is off. With every feature on there is nothing to test, so this program needs
+//! Using a feature that is off. With every feature on there is nothing to test, so this program needs
 //! runs of its own: `cargo test --test features_off`, with no feature and with one.
 
 #![cfg(not(all(
     feature = "sqlite",
     feature = "postgres",
     feature = "mysql",
-    feature = "beanstalkd"
+    feature = "beanstalkd",
+    feature = "cron"
 )))]
 
 use afterward::{ErrorKind, Queue};
@@ -34,4 +35,16 @@ async fn connecting_a_tube_names_its_feature() {
     let error = afterward::Tube::connect("beanstalk://host:no-port").await.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Config);
     assert!(error.to_string().contains("--features beanstalkd"), "{error}");
+}
+
+#[cfg(not(feature = "cron"))]
+#[tokio::test]
+async fn a_cron_expression_names_its_feature() {
+    #[afterward::func]
+    async fn report() {}
+
+    let nightly = afterward::Schedule::cron("@daily");
+    let error = Queue::builder().schedule(nightly, &REPORT, ()).build().unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Config);
+    assert!(error.to_string().contains("feature `cron`"), "{error}");
 }

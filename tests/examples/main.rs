@@ -1,5 +1,6 @@
 //! Runs the programs in `examples/` as a user would. `app_tests` holds its own tests.
 
+mod api_client;
 #[cfg(feature = "beanstalkd")]
 #[path = "../common/beanstalkd.rs"]
 mod beanstalkd;
@@ -7,11 +8,16 @@ mod checkpoint;
 #[cfg(feature = "sql")]
 #[path = "../common/databases.rs"]
 mod databases;
+mod debounced_save;
 #[cfg(all(unix, feature = "sql"))]
 mod export;
 mod hello;
 mod jonk;
-#[cfg(all(unix, feature = "sql"))]
+mod matchmaking;
+#[cfg(all(unix, feature = "cron"))]
+mod nightly_report;
+#[cfg(all(unix, any(feature = "sql", feature = "cron")))]
+#[cfg_attr(not(feature = "sql"), allow(dead_code, reason = "the databases' tests use the rest"))]
 mod process;
 mod programs;
 #[cfg(unix)]

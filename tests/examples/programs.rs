@@ -13,7 +13,7 @@ use std::{
 
 use serde_json::Value;
 
-const NAMES: [&str; 8] = [
+const NAMES: &[&str] = &[
     "hello",
     "checkpoint",
     "axum_server",
@@ -22,6 +22,11 @@ const NAMES: [&str; 8] = [
     "jonk",
     "tubes",
     "export",
+    "matchmaking",
+    "debounced_save",
+    "api_client",
+    #[cfg(feature = "cron")]
+    "nightly_report",
 ];
 
 pub fn example(name: &str) -> Command {
@@ -47,11 +52,13 @@ fn build() -> HashMap<String, PathBuf> {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.current_dir(env!("CARGO_MANIFEST_DIR"));
     cargo.args(["build", "--offline", "--message-format=json-render-diagnostics"]);
-    cargo.args(NAMES.map(|name| format!("--example={name}")));
+    cargo.args(NAMES.iter().map(|name| format!("--example={name}")));
     cargo.args(["--profile", if profile == "debug" { "test" } else { profile }]);
     cargo.arg("--target-dir").arg(profile_dir.parent().unwrap());
     if let Some(features) = features_of(&test, profile_dir) {
         cargo.args(["--no-default-features", "--features", &features.join(",")]);
+    } else if cfg!(feature = "cron") {
+        cargo.arg("--features=cron");
     }
     // Cargo sets these for a test. A build script that watches one would run again.
     for (key, _) in env::vars_os() {
