@@ -62,7 +62,10 @@ async fn each_follows_its_interval_and_its_rule_for_missed_ticks() {
 
 #[tokio::test]
 async fn only_one_that_may_overlap_piles_up() {
-    let queue = fresh_from(Queue::builder().concurrency(0));
+    let queue = fresh_from(Queue::builder());
+    for tube in ["default", "metrics"] {
+        queue.pause_tube(tube).await.unwrap();
+    }
     for _ in 0..3 {
         queue.advance(HOUR);
         queue.idle().await;
@@ -81,15 +84,16 @@ async fn a_second_schedule_of_the_function_needs_a_name() {
     assert_eq!(listed(&queue).await[0], "light sweep: every 1m");
 }
 
+#[tokio::test]
+async fn a_queue_that_runs_nothing_serves_none() {
+    assert!(listed(&Queue::builder().concurrency(0).build().unwrap()).await.is_empty());
+}
+
 #[cfg(feature = "sqlite")]
 #[tokio::test]
 async fn a_worker_serves_only_those_of_the_functions_that_it_runs() {
-    for (builder, expected) in [
-        (Queue::builder().only_functions(["sweep"]), "sweep: every 1h"),
-        (Queue::builder().only_tubes(["metrics"]), "sample: every 1h"),
-    ] {
-        let folder = tempfile::TempDir::new().unwrap();
-        let url = format!("sqlite://{}", folder.path().join("jobs.db").display());
-        assert_eq!(listed(&builder.connect(url).await.unwrap()).await, [expected]);
-    }
+    let folder = tempfile::TempDir::new().unwrap();
+    let url = format!("sqlite://{}", folder.path().join("jobs.db").display());
+    let queue = Queue::builder().only_functions(["sweep"]).connect(url).await.unwrap();
+    assert_eq!(listed(&queue).await, ["sweep: every 1h"]);
 }

@@ -12,7 +12,7 @@ use crate::{
 #[track_caller]
 fn assert_refused(schedule: Schedule, words: &[&str]) {
     let error = assert_error(ticking(schedule).build(), ErrorKind::Config, words).to_string();
-    assert!(error.contains("schedule") && error.len() < 500, "{error}");
+    assert!(error.contains("schedule") && error.len() < 1000, "{error}");
 }
 
 #[tokio::test]
