@@ -60,7 +60,7 @@ async fn the_timer_sleeps_until_the_program_asks_again(store: Store) {
         match way {
             "resume" => queue.resume(),
             "call" => drop(DOUBLE.on(&queue).call(1).await.unwrap()),
-            _ => drop(queue.restore(Vec::new()).await.unwrap()),
+            _ => queue.restore(Vec::new()).await.unwrap(),
         }
         desk.asked.until_notes(before + 2).await;
     }
