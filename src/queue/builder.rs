@@ -140,7 +140,11 @@ impl Builder {
     }
 
     pub(super) fn tickers(&mut self) -> Result<Tickers, Error> {
-        let runs = |spec: &Spec| self.limits.concurrency > 0 && self.store.serves(spec);
+        let runs = |spec: &Spec| {
+            self.limits.concurrency > 0
+                && self.store.serves(spec)
+                && self.store.serves_tube(spec.tube)
+        };
         Tickers::new(std::mem::take(&mut self.schedules), runs)
     }
 

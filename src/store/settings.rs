@@ -52,6 +52,10 @@ impl StoreSettings {
         only.is_none_or(|only| spec.names().any(|name| only.iter().any(|one| one == name)))
     }
 
+    pub fn serves_tube(&self, tube: &str) -> bool {
+        self.only_tubes.as_ref().is_none_or(|only| only.iter().any(|one| one == tube))
+    }
+
     pub fn check(&self) -> Result<(), Error> {
         self.check_prefix()?;
         check_range("lease", &self.lease, LEASES)?;

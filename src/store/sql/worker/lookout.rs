@@ -87,7 +87,9 @@ impl Lookout {
         let next_chore = next_chore.min();
 
         let mut heads = survey.heads;
-        heads.retain(|head| head.line.tube != UNSET_TUBE && worker.serves_tube(&head.line.tube));
+        heads.retain(|head| {
+            head.line.tube != UNSET_TUBE && worker.settings.serves_tube(&head.line.tube)
+        });
         let paused: HashSet<_> = pauses.into_iter().map(|(tube, _)| tube).collect();
         // Only a worker that claims ahead holds any for long.
         if !paused.is_empty() && worker.settings.claim_batch.is_some() {

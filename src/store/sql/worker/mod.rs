@@ -193,10 +193,6 @@ impl Worker {
         lock(&self.state)
     }
 
-    fn serves_tube(&self, tube: &str) -> bool {
-        self.settings.only_tubes.as_ref().is_none_or(|only| only.iter().any(|one| one == tube))
-    }
-
     /// A worker starts at a random number and counts up, so no two claims share a token.
     pub fn new_token(&self) -> i64 {
         self.last_token.fetch_add(1, SeqCst)

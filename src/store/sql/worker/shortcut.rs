@@ -57,7 +57,7 @@ impl Worker {
             let is_plain = job.options.expiry.is_none() && job.options.keys.is_none();
             job.is_due()
                 && is_plain
-                && self.serves_tube(job.tube())
+                && self.settings.serves_tube(job.tube())
                 && !lull.paused.contains(job.tube())
         })
     }
