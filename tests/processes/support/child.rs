@@ -7,13 +7,13 @@ use std::{
     time::{Instant, SystemTime},
 };
 
-use afterward::{Queue, Status};
+use afterward::{Missed, Queue, Schedule, Status};
 use tokio::{runtime, sync::mpsc, time::sleep};
 
 use super::{
     pool::Pool,
-    protocol::{Event, Order, Plan, Setup, When, describe},
-    work::{Runs, WORK},
+    protocol::{Event, Key, Order, Plan, Setup, Ticks, Timing, When, describe},
+    work::{Runs, WORK, WORK_IN_PAIRS, WORK_SLOWLY},
 };
 
 const PRODUCING_TASKS: usize = 4;
@@ -57,6 +57,16 @@ async fn serve(setup: Setup, mut lines: mpsc::UnboundedReceiver<String>) {
     if let Some(tube) = &role.tube {
         builder = builder.only_tubes([tube]);
     }
+    for Ticks { job, timing, skips_missed } in role.schedules {
+        let schedule = match timing {
+            Timing::Every(interval) => Schedule::every(interval),
+            Timing::Cron(expression) => Schedule::cron(expression),
+        };
+        let missed = if skips_missed { Missed::Skip } else { Missed::RunOnce };
+        // With overlaps, no unique key hides a second job for one tick.
+        let schedule = schedule.name(job.to_string()).missed(missed).overlap(true);
+        builder = builder.schedule(schedule, &WORK, (job, Plan::QUICK));
+    }
     let connected = match role.pool {
         Some(_) => pool.connect(builder).await,
         None => builder.connect(url).await,
@@ -93,6 +103,19 @@ impl Caller {
         };
         match order {
             Order::Call(job, plan, when) => self.call(job, plan, when).await,
+            Order::CallWith(key, jobs, plan) => {
+                let work = match key {
+                    Key::Unique(key) => WORK.unique(key),
+                    Key::Serial(key) => WORK.serial(key),
+                    Key::Limit(key, quota) => WORK.limit(key, quota),
+                    Key::TwoOfTheFunction => WORK_IN_PAIRS.clone(),
+                    Key::RateOfTheFunction => WORK_SLOWLY.clone(),
+                };
+                for job in jobs {
+                    let called = work.on(&self.queue).tube(&self.tube).call(job, plan).await;
+                    Event::Called(job, called.map(|ticket| ticket.id()).map_err(describe)).tell();
+                }
+            }
             Order::Produce { jobs, plan, pause } => {
                 let produce = async |task| {
                     for job in jobs.clone().skip(task).step_by(PRODUCING_TASKS) {

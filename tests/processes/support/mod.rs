@@ -12,7 +12,7 @@ use tokio::{runtime, time};
 
 pub use self::{
     network::{Flow, Relay, Server},
-    protocol::{Ending, Event, Order, Plan, Role, Run, When},
+    protocol::{Ending, Event, Key, Order, Plan, Role, Run, Ticks, Timing, When},
     stage::{Process, Stage},
 };
 pub use crate::databases::Kind;

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use afterward::{JobId, MessageId};
+use afterward::{JobId, MessageId, Quota};
 use serde::{Deserialize, Serialize};
 
 /// How a process builds its queue. What is left unset keeps the library's default.
@@ -20,6 +20,33 @@ pub struct Role {
     pub has_one_thread: bool,
     /// In place of the stage's.
     pub url: Option<String>,
+    pub schedules: Vec<Ticks>,
+}
+
+/// A schedule whose ticks may overlap. Each calls `job`, which is also its name.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Ticks {
+    pub job: u64,
+    pub timing: Timing,
+    pub skips_missed: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Timing {
+    Every(Duration),
+    Cron(String),
+}
+
+/// What holds a call back, or merges it with others.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Key {
+    Unique(String),
+    Serial(String),
+    Limit(String, Quota),
+    /// It calls a function of which two may run at once.
+    TwoOfTheFunction,
+    /// It calls a function of which two may start in 300 ms.
+    RateOfTheFunction,
 }
 
 impl Role {
@@ -49,6 +76,8 @@ pub struct Setup {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum Plan {
     Sleep(Duration),
+    /// Sleeps, and tells when. The ledger's own times are those of arrival, which may be late.
+    Timed(Duration),
     /// Runs until [`Order::End`], even if it is asked to cancel.
     Hold,
     /// Fails once it is asked to cancel.
@@ -91,6 +120,8 @@ pub struct Run {
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Order {
     Call(u64, Plan, When),
+    /// Calls these jobs, one after the other.
+    CallWith(Key, std::ops::Range<u64>, Plan),
     /// Calls these jobs from a few tasks, each of which pauses between calls.
     Produce {
         jobs: std::ops::Range<u64>,
@@ -120,6 +151,7 @@ pub enum Event {
         run: Run,
         attempt: u32,
     },
+    Ran(Run, std::ops::Range<SystemTime>),
     AskedToCancel(Run, String),
     FinishedIn(Run, Result<(), String>),
     Reported([Result<MessageId, String>; 2]),

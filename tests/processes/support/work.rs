@@ -1,11 +1,11 @@
-//! The one function that every test calls.
+//! The one function that every test calls, also under two quotas.
 
 use std::{
     collections::HashMap,
     process,
     sync::{Arc, Mutex},
     thread,
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
 use afterward::{Error, JobContext, JobHandle, Status};
@@ -66,6 +66,11 @@ pub async fn work(ctx: JobContext, job: u64, plan: Plan) -> anyhow::Result<Run> 
     let mut ending = Ending::Finish;
     match plan {
         Plan::Sleep(time) => sleep(time).await,
+        Plan::Timed(time) => {
+            let began = SystemTime::now();
+            sleep(time).await;
+            Event::Ran(run, began..SystemTime::now()).tell();
+        }
         Plan::Hold => {
             let listen = async {
                 cancelled.await;
@@ -99,4 +104,14 @@ pub async fn work(ctx: JobContext, job: u64, plan: Plan) -> anyhow::Result<Run> 
     };
     Event::Ended(run).tell();
     outcome
+}
+
+#[afterward::func(retries = 0, max_running = 2)]
+pub async fn work_in_pairs(ctx: JobContext, job: u64, plan: Plan) -> anyhow::Result<Run> {
+    work(ctx, job, plan).await
+}
+
+#[afterward::func(retries = 0, rate = "2/300ms")]
+pub async fn work_slowly(ctx: JobContext, job: u64, plan: Plan) -> anyhow::Result<Run> {
+    work(ctx, job, plan).await
 }

@@ -1,0 +1,108 @@
+//! A queue's database, for the tests that open transactions on it or look into its tables.
+
+use afterward::{
+    Queue,
+    sqlx::{self, AssertSqlSafe},
+};
+
+use crate::{
+    site::{Puppets, Setting, Store},
+    stores::{Backend, Kind, Scratch},
+};
+
+/// Like `suite!`, for tests that take `Tables`. Those after `on_servers` need two writers at once.
+macro_rules! on_databases {
+    (all: [$($test:ident),* $(,)?] $(, on_servers: [$($more:ident),* $(,)?])? $(,)?) => {
+        use crate::stores::suite;
+
+        #[cfg(feature = "sqlite")]
+        suite!(@store sqlite, Sql(Kind::Sqlite), Multi: $($test)*);
+        #[cfg(feature = "postgres")]
+        suite!(@store postgres, Sql(Kind::Postgres), Multi: $($test)* $($($more)*)?);
+        #[cfg(feature = "mysql")]
+        suite!(@store mariadb, Sql(Kind::MariaDb), Multi: $($test)* $($($more)*)?);
+        #[cfg(feature = "mysql")]
+        suite!(@store mysql, Sql(Kind::MySql), Multi: $($test)* $($($more)*)?);
+    };
+}
+pub(crate) use on_databases;
+
+/// An application's transaction, on any of the databases.
+pub enum Tx {
+    #[cfg(feature = "sqlite")]
+    Sqlite(sqlx::SqliteTransaction<'static>),
+    #[cfg(feature = "postgres")]
+    Postgres(sqlx::PgTransaction<'static>),
+    #[cfg(feature = "mysql")]
+    MySql(sqlx::MySqlTransaction<'static>),
+}
+
+macro_rules! with_tx {
+    ($any:expr, $tx:ident => $body:expr) => {
+        match $any {
+            #[cfg(feature = "sqlite")]
+            crate::tables::Tx::Sqlite($tx) => $body,
+            #[cfg(feature = "postgres")]
+            crate::tables::Tx::Postgres($tx) => $body,
+            #[cfg(feature = "mysql")]
+            crate::tables::Tx::MySql($tx) => $body,
+        }
+    };
+}
+pub(crate) use with_tx;
+
+impl Tx {
+    pub async fn commit(self) {
+        with_tx!(self, tx => tx.commit().await.unwrap());
+    }
+
+    pub async fn rollback(self) {
+        with_tx!(self, tx => tx.rollback().await.unwrap());
+    }
+}
+
+pub struct Tables {
+    pub queue: Queue,
+    pub puppets: Puppets,
+    scratch: Scratch,
+}
+
+impl Setting for Tables {
+    async fn on(store: Store) -> Self {
+        let Backend::Sql(kind) = store.backend else { panic!("memory has no tables") };
+        let (scratch, puppets) = (Scratch::new(kind), Puppets::new());
+        let queue = scratch.connect(Queue::builder().state(puppets.clone())).await;
+        Self { queue, puppets, scratch }
+    }
+}
+
+impl Tables {
+    pub async fn begin(&self) -> Tx {
+        async fn begin<DB: sqlx::Database>(url: &str) -> sqlx::Transaction<'static, DB> {
+            sqlx::Pool::connect_lazy(url).unwrap().begin().await.unwrap()
+        }
+        let url = &self.scratch.url;
+        match self.scratch.kind {
+            #[cfg(feature = "sqlite")]
+            Kind::Sqlite => Tx::Sqlite(begin(url).await),
+            #[cfg(feature = "postgres")]
+            Kind::Postgres => Tx::Postgres(begin(url).await),
+            #[cfg(feature = "mysql")]
+            Kind::MariaDb | Kind::MySql => Tx::MySql(begin(url).await),
+            kind => panic!("these tests do not run on {kind:?}"),
+        }
+    }
+
+    /// How many rows the tables of keys, places and nudges have.
+    pub async fn key_rows(&self) -> [i64; 3] {
+        let prefix = &self.scratch.prefix;
+        let count = |table| format!("(SELECT COUNT(*) FROM {prefix}{table})");
+        let sql = format!("SELECT {}", ["keys", "places", "nudges"].map(count).join(", "));
+        let mut tx = self.begin().await;
+        let row: (i64, i64, i64) = with_tx!(&mut tx, tx => {
+            sqlx::query_as(AssertSqlSafe(sql)).fetch_one(&mut **tx).await.unwrap()
+        });
+        tx.rollback().await;
+        row.into()
+    }
+}
