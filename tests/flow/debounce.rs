@@ -82,17 +82,20 @@ async fn a_call_that_joins_a_failed_job_resets_its_attempts(site: Site) {
 }
 
 async fn a_steady_stream_cannot_outlast_the_longest_wait(site: Site) {
-    let (save, began) =
-        (ACT.on(&site.queue).debounce("k", HOUR).max_wait(6 * MOMENT), Instant::now());
-    let stream = async {
-        for n in 0.. {
-            save.call(n).await.unwrap();
-            sleep(MOMENT / 2).await;
+    for (key, function) in [("a", ACT.clone()), ("b", ACT.limit("l", ONE_AT_A_TIME))] {
+        let save = function.on(&site.queue).debounce(key, HOUR).max_wait(6 * MOMENT);
+        let began = Instant::now();
+        let stream = async {
+            for n in 0.. {
+                save.call(n).await.unwrap();
+                sleep(Duration::from_millis(2)).await;
+            }
+        };
+        // The attempt is left running, so the key makes no other.
+        tokio::select! {
+            () = stream => unreachable!(),
+            _ = site.puppets.next() => assert!(began.elapsed() >= 6 * MOMENT),
         }
-    };
-    tokio::select! {
-        () = stream => unreachable!(),
-        _ = site.puppets.next() => assert!(began.elapsed() >= 6 * MOMENT),
     }
 }
 

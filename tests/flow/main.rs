@@ -16,6 +16,8 @@ mod support;
 mod tables;
 
 mod bad_input;
+#[cfg(feature = "sql")]
+mod claiming_ahead;
 mod debounce;
 mod drains;
 #[cfg(feature = "sql")]

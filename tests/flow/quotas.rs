@@ -13,7 +13,8 @@ suite! {
         rates_space_out_starts_and_count_retries,
         a_held_job_takes_no_slot_and_delays_no_other,
         a_job_that_waits_or_is_buried_gives_up_its_slot,
-        an_overruled_job_keeps_its_slot_until_its_function_returns,
+        an_overruled_job_keeps_its_keys_slot_until_it_returns,
+        an_overruled_job_keeps_its_functions_slot_until_it_returns,
         calls_that_disagree_each_follow_their_own_quota,
         held_jobs_start_by_priority,
     ],
@@ -116,19 +117,14 @@ async fn a_job_that_waits_or_is_buried_gives_up_its_slot(site: Site) {
     site.puppets.run([3]).await;
 }
 
-async fn an_overruled_job_keeps_its_slot_until_its_function_returns(site: Site) {
-    for limited in [ACT.limit("k", ONE_AT_A_TIME), SOLO.clone()] {
-        let tickets = limited.on(&site.queue).call_many(0..3).await.unwrap();
-        for (n, ticket) in (0..2).zip(&tickets) {
-            let (running, job) = (site.puppets.start_of(n).await, site.other.job(ticket.id()));
-            if n == 0 { job.abort("no").await } else { job.expire().await }.unwrap();
-            soon("the function to hear of it", running.ctx.cancelled()).await;
-            site.puppets.assert_none_starts().await;
-            running.succeed();
-        }
-        site.puppets.run([2]).await;
-    }
-    site.assert_all_ended().await;
+async fn an_overruled_job_keeps_its_keys_slot_until_it_returns(site: Site) {
+    let limited = ACT.on(&site.queue).limit("k", ONE_AT_A_TIME);
+    site.assert_overruled_jobs_hold_back(&limited.call_many(0..3).await.unwrap()).await;
+}
+
+async fn an_overruled_job_keeps_its_functions_slot_until_it_returns(site: Site) {
+    let tickets = SOLO.on(&site.queue).call_many(0..3).await.unwrap();
+    site.assert_overruled_jobs_hold_back(&tickets).await;
 }
 
 async fn calls_that_disagree_each_follow_their_own_quota(site: Site) {

@@ -85,15 +85,7 @@ async fn a_job_that_ends_in_the_middle_lets_nobody_past(site: Site) {
 
 async fn an_overruled_job_keeps_its_turn_until_its_function_returns(site: Site) {
     let tickets = ACT.on(&site.queue).serial("k").call_many(0..3).await.unwrap();
-    for (n, ticket) in (0..2).zip(&tickets) {
-        let (running, job) = (site.puppets.start_of(n).await, site.other.job(ticket.id()));
-        if n == 0 { job.abort("no").await } else { job.expire().await }.unwrap();
-        soon("the function to hear of it", running.ctx.cancelled()).await;
-        site.puppets.assert_none_starts().await;
-        running.exit(if n == 0 { Exit::Fail } else { Exit::Succeed });
-    }
-    site.puppets.run([2]).await;
-    site.assert_all_ended().await;
+    site.assert_overruled_jobs_hold_back(&tickets).await;
 }
 
 async fn a_tube_cannot_take_a_job_out_of_turn(site: Site) {

@@ -138,6 +138,20 @@ impl Site {
             .await;
     }
 
+    /// Of the calls 0 to 2, aborts the first and expires the second as each runs, and checks that
+    /// the next starts only once that function has returned.
+    pub async fn assert_overruled_jobs_hold_back(&self, tickets: &[Ticket<u64>]) {
+        for (n, ticket) in (0..2).zip(tickets) {
+            let (running, job) = (self.puppets.start_of(n).await, self.other.job(ticket.id()));
+            if n == 0 { job.abort("no").await } else { job.expire().await }.unwrap();
+            soon("the function to hear of it", running.ctx.cancelled()).await;
+            self.puppets.assert_none_starts().await;
+            running.exit(if n == 0 { Exit::Fail } else { Exit::Succeed });
+        }
+        self.puppets.run([2]).await;
+        self.assert_all_ended().await;
+    }
+
     pub async fn assert_all_ended(&self) {
         until_counts(&self.queue, [0; 4]).await;
     }

@@ -1,7 +1,7 @@
 //! A queue's database, for the tests that open transactions on it or look into its tables.
 
 use afterward::{
-    Queue,
+    Builder, Queue,
     sqlx::{self, AssertSqlSafe},
 };
 
@@ -10,7 +10,7 @@ use crate::{
     stores::{Backend, Kind, Scratch},
 };
 
-/// Like `suite!`, for tests that take `Tables`. Those after `on_servers` need two writers at once.
+/// Like `suite!`, for tests that need a database. Those after `on_servers` need two writers at once.
 macro_rules! on_databases {
     (all: [$($test:ident),* $(,)?] $(, on_servers: [$($more:ident),* $(,)?])? $(,)?) => {
         use crate::stores::suite;
@@ -69,14 +69,18 @@ pub struct Tables {
 
 impl Setting for Tables {
     async fn on(store: Store) -> Self {
-        let Backend::Sql(kind) = store.backend else { panic!("memory has no tables") };
-        let (scratch, puppets) = (Scratch::new(kind), Puppets::new());
-        let queue = scratch.connect(Queue::builder().state(puppets.clone())).await;
-        Self { queue, puppets, scratch }
+        Self::new(store, Queue::builder()).await
     }
 }
 
 impl Tables {
+    pub async fn new(store: Store, builder: Builder) -> Self {
+        let Backend::Sql(kind) = store.backend else { panic!("memory has no tables") };
+        let (scratch, puppets) = (Scratch::new(kind), Puppets::new());
+        let queue = scratch.connect(builder.state(puppets.clone())).await;
+        Self { queue, puppets, scratch }
+    }
+
     pub async fn begin(&self) -> Tx {
         async fn begin<DB: sqlx::Database>(url: &str) -> sqlx::Transaction<'static, DB> {
             sqlx::Pool::connect_lazy(url).unwrap().begin().await.unwrap()
@@ -95,14 +99,19 @@ impl Tables {
 
     /// How many rows the tables of keys, places and nudges have.
     pub async fn key_rows(&self) -> [i64; 3] {
+        let mut tx = self.begin().await;
+        let rows = self.key_rows_in(&mut tx).await;
+        tx.rollback().await;
+        rows
+    }
+
+    pub async fn key_rows_in(&self, tx: &mut Tx) -> [i64; 3] {
         let prefix = &self.scratch.prefix;
         let count = |table| format!("(SELECT COUNT(*) FROM {prefix}{table})");
         let sql = format!("SELECT {}", ["keys", "places", "nudges"].map(count).join(", "));
-        let mut tx = self.begin().await;
-        let row: (i64, i64, i64) = with_tx!(&mut tx, tx => {
+        let row: (i64, i64, i64) = with_tx!(tx, tx => {
             sqlx::query_as(AssertSqlSafe(sql)).fetch_one(&mut **tx).await.unwrap()
         });
-        tx.rollback().await;
         row.into()
     }
 }

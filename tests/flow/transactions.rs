@@ -23,6 +23,7 @@ on_databases! {
         an_open_transaction_stalls_no_plain_call_and_no_other_key,
         a_joined_job_does_not_start_before_the_commit,
         a_late_commit_never_overlaps_a_running_job,
+        a_call_does_not_join_a_job_that_ended_after_its_transaction_began,
     ],
 }
 
@@ -152,4 +153,22 @@ async fn a_late_commit_never_overlaps_a_running_job(db: Tables) {
     db.puppets.assert_none_starts().await;
     running.succeed();
     db.puppets.run([1]).await;
+}
+
+async fn a_call_does_not_join_a_job_that_ended_after_its_transaction_began(db: Tables) {
+    let (unique, mut tx) = (ACT.on(&db.queue).unique("k"), db.begin().await);
+    unique.call(1).await.unwrap();
+    let running = db.puppets.start_of(1).await;
+    // On MySQL, the first read fixes what the transaction sees.
+    db.key_rows_in(&mut tx).await;
+    // A drain keeps the worker from deleting the key's row.
+    let drain = spawn_drain(&db.queue, AMPLE);
+    running.ctx.draining().await;
+    running.succeed();
+    drain.await.unwrap().unwrap();
+
+    assert!(!call_in!(tx, unique, 2).joined());
+    tx.commit().await;
+    db.queue.resume();
+    db.puppets.run([2]).await;
 }
