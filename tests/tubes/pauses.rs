@@ -24,7 +24,7 @@ backends! {
     on_queues: [
         a_pause_outlives_an_empty_tube,
         a_pause_holds_back_a_find,
-        a_pause_does_not_hold_back_runners,
+        a_pause_holds_back_runners_too,
     ],
 }
 
@@ -106,8 +106,10 @@ pub async fn a_pause_holds_back_a_find(store: Store) {
     assert_eq!(find_now(&mut tube).await, Some(paused));
 }
 
-pub async fn a_pause_does_not_hold_back_runners(store: Store) {
+pub async fn a_pause_holds_back_runners_too(store: Store) {
     let queue = store.queue(Queue::builder()).await;
-    queue.tube().pause_tube("default", HOUR).await.unwrap();
+    let (began, time) = (Instant::now(), Duration::from_millis(300));
+    queue.tube().pause_tube("default", time).await.unwrap();
     assert_eq!(DOUBLE.on(&queue).call(2).await.unwrap().wait().await.unwrap(), 4);
+    assert_not_early(began, time);
 }

@@ -1,4 +1,4 @@
-//! Stores calls whose keys make them merge or take turns. They share commits like other calls, but
+//! Stores calls with keys. They share commits like other calls, but
 //! apart from them, since an application's transaction can hold a key for long. Calls with such a
 //! key are tried again and again, between the rounds of the others.
 

@@ -197,10 +197,14 @@ impl<'a> Script<'a> {
 
     /// A table named `batch`, with at least one row. Columns with one value throughout, as most
     /// have, are sent once.
-    pub fn batch<const N: usize>(&mut self, columns: [(&str, Column<'a>); N]) -> String {
-        let rows = columns[0].1.len();
+    pub fn batch<'n>(
+        &mut self,
+        columns: impl IntoIterator<Item = (&'n str, Column<'a>)>,
+    ) -> String {
+        let mut columns = columns.into_iter().peekable();
+        let rows = columns.peek().map_or(0, |(_, first)| first.len());
         let (mut selected, mut varied) = (Vec::new(), Vec::new());
-        for (index, (name, column)) in columns.into_iter().enumerate() {
+        for (index, (name, column)) in columns.enumerate() {
             // The first column carries the number of rows.
             if column.is_uniform() && (index > 0 || rows == 1) {
                 selected.push(format!("{} AS {name}", self.first_of(&column)));

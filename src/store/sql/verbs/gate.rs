@@ -2,7 +2,7 @@
 //!
 //! 1. A job that is held back is `Waiting`, with [`HELD`] added to its due time, so no claim sees it.
 //! 2. A job with a quota needs a pass for each start. One that has none is sent here, with the due
-//!    time `HELD` itself, when it is called, comes due or is claimed.
+//!    time `HELD` itself, when it comes due or is claimed.
 //! 3. A pass counts as a start and as a running job until the job starts, so the quota holds however
 //!    long that takes.
 //! 4. Whatever frees a place leaves a nudge in the same transaction. Places are then judged by their

@@ -8,6 +8,7 @@ use std::{
 use super::{
     HELD, READY, RUNNING, UNSET_PRIORITY, UNSET_TUBE, WAITING, encode_errors, expiry_code,
     micros_at,
+    places::{IN_LINE, Place},
     standing::{NEEDS_NO_PASS, NO_PASS},
 };
 use crate::{
@@ -118,8 +119,15 @@ impl NewJob {
         self.options.keys.as_ref()?.merge_name(self.function.as_str())
     }
 
-    pub(super) fn lane_name(&self) -> Option<KeyName> {
-        self.options.keys.as_ref()?.lane_name(self.function.as_str())
+    /// Where it waits from the start, if anywhere. It comes to a quota's line only once it is due
+    /// and has its lane.
+    pub(super) fn place(&self, job: i64) -> Option<Place> {
+        let keys = self.options.keys.as_ref()?;
+        let (name, priority, quota) = match keys.lane_name(self.function.as_str()) {
+            Some(lane) => (lane, 0, None),
+            None => (keys.limit_name().filter(|_| self.is_due())?, self.priority(), keys.quota()),
+        };
+        Some(Place { job, name, stage: IN_LINE, priority, quota })
     }
 
     pub(super) fn is_debounced(&self) -> bool {
@@ -128,8 +136,7 @@ impl NewJob {
 
     /// Whether storing it takes more than its own row.
     pub(in crate::store::sql) fn needs_key_rows(&self) -> bool {
-        let is_unique = self.options.keys.as_ref().is_some_and(|keys| keys.unique.is_some());
-        is_unique || self.is_debounced() || self.options.is_serial()
+        self.options.keys.is_some()
     }
 
     pub(super) fn size(&self) -> usize {
@@ -234,7 +241,7 @@ impl Database {
                 (WAITING, (HELD + wait.0, HELD + wait.1))
             }
             _ if wait != (0, 0) || !job.is_due() => (WAITING, wait),
-            (_, Some(keys)) if keys.limit.is_some() => (WAITING, (0, HELD)),
+            (_, Some(keys)) if keys.limit.is_some() => (WAITING, (HELD, 0)),
             _ => (READY, wait),
         }
     }

@@ -1,4 +1,4 @@
-//! Stores calls whose keys make them merge or take turns.
+//! Stores calls with keys.
 //!
 //! A unique or debounce key is a row that names the last job to have it, and whose lock puts its
 //! calls in order. Whether that job still has the key is read from the job, so no ending waits for
@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, HashMap};
 use super::{
     HELD, RUNNING, WAITING, duration,
     insert::NewJob,
-    places::{Nudge, Place},
+    places::Nudge,
     standing::{NEEDS_NO_PASS, NO_PASS, Standing},
 };
 use crate::{
@@ -95,8 +95,7 @@ impl Database {
             Target::Stored(id) => id,
             Target::New(index) => ids[index],
         };
-        let lane = |(job, &id): (&&NewJob, &i64)| Some(Place::in_lane(id, job.lane_name()?));
-        let places: Vec<_> = new.iter().zip(&ids).filter_map(lane).collect();
+        let places: Vec<_> = new.iter().zip(&ids).filter_map(|(job, &id)| job.place(id)).collect();
         let lanes: BTreeMap<_, _> = places.iter().map(|place| (&place.name, ())).collect();
         let mut nudges: Vec<_> = lanes.into_keys().map(|name| Nudge::key(name, 0, 0)).collect();
         let mut debounced = Vec::new();

@@ -50,10 +50,6 @@ pub(super) struct Place {
 }
 
 impl Place {
-    pub fn in_lane(job: i64, name: KeyName) -> Self {
-        Self { job, name, stage: IN_LINE, priority: 0, quota: None }
-    }
-
     fn read(row: &dyn Row) -> sqlx::Result<Self> {
         let number = |column| Ok::<_, sqlx::Error>(row.maybe_int(column)?.map(|n| n as u32));
         let period = duration(row.int(7)?);

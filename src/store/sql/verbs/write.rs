@@ -35,8 +35,10 @@ impl Database {
         let (count, nulls) = (columns[0].1.len(), columns.each_ref().map(|(_, one)| one.is_null()));
         // MySQL gives evenly spaced ids only to rows that it can count beforehand.
         if count > 1 && self.dialect != Dialect::MySql {
-            let selected = row(columns.each_ref().map(|(name, _)| Cow::Borrowed(*name)));
-            return format!("SELECT {selected} FROM {}", script.batch(columns));
+            let name = |column: usize| if nulls[column] { "NULL" } else { columns[column].0 };
+            let selected = row(std::array::from_fn(|column| name(column).into()));
+            let filled = columns.into_iter().filter(|(_, column)| !column.is_null());
+            return format!("SELECT {selected} FROM {}", script.batch(filled));
         }
         let rows = (0..count).map(|index| {
             row(std::array::from_fn(|column| match nulls[column] {
