@@ -11,6 +11,7 @@
 //! - [`JobHandle`] follows a job: its state, status, messages, cancellation and result.
 //! - [`Tube`] puts and takes jobs by hand, as with beanstalkd.
 //! - [`Func::unique`], [`Func::limit`], [`Schedule`] and [`Line`] control when work starts.
+//! - The features `http`, `dashboard` and `metrics` each add a module for operating a queue.
 //! - [`testing`] gives each test a queue of its own.
 //!
 //! The library installs no signal handler and no tracing subscriber.
@@ -20,12 +21,18 @@
 
 mod contain;
 mod context;
+#[cfg(feature = "dashboard")]
+pub mod dashboard;
 mod engine;
 mod error;
 mod func;
+#[cfg(feature = "http")]
+pub mod http;
 mod job;
 mod json;
 mod line;
+#[cfg(feature = "metrics")]
+pub mod metrics;
 mod queue;
 mod registry;
 mod schedule;
@@ -94,14 +101,15 @@ pub use crate::{
     error::{BoxError, Error, ErrorKind},
     func::{ByName, Func, Signature},
     job::{
-        BuriedCall, Cancellation, Counts, Cursor, FunctionJob, Health, JobId, JobInfo, JobKind,
-        JobResult, JobState, JobStats, Keys, Message, MessageId, Metadata, Outage, Progress, Put,
-        Quota, ScheduleInfo, Status, StatusUpdate, TubeJob, TubeStats, life::CancelCause,
+        Activity, BuriedCall, Cancellation, Counts, Cursor, FunctionJob, Health, JobCount, JobId,
+        JobInfo, JobKind, JobResult, JobState, JobStats, Keys, Message, MessageId, Metadata,
+        Outage, Progress, Put, Quota, ScheduleInfo, Status, StatusUpdate, TubeJob, TubeStats,
+        life::CancelCause,
     },
     line::{Entries, Item, Line},
     queue::{Builder, CancelledCall, Drained, Limit, Queue, RunningCall, Ticket},
     schedule::{Missed, Schedule},
-    track::{Event, Events, JobHandle, Jobs, OutsideJob, Page},
+    track::{Action, Applied, Event, Events, JobHandle, Jobs, OutsideJob, Page},
     tube::{Peer, Tube},
 };
 

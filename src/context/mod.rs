@@ -46,6 +46,8 @@ pub(crate) struct Facts {
     pub options: Options,
     pub number: u32,
     pub began: Mark,
+    /// Nanoseconds from due to started, if the queue has a meter.
+    pub waited: u64,
     #[cfg(feature = "sql")]
     pub lease: Option<Lease>,
 }

@@ -12,7 +12,10 @@ use crate::{
     contain,
     context::{JobContext, Scope},
     error::{BoxError, Directive, Error, describe},
-    job::life::{Next, Setback},
+    job::{
+        life::{Next, Setback},
+        metadata::ONCE,
+    },
     registry::{
         Job, Output,
         definition::{Value, Work},
@@ -26,6 +29,7 @@ pub(crate) enum Verdict {
     Wait(Duration),
     /// With the last error.
     Bury(String),
+    Abort,
     /// It goes back as it was, and does not start again during this drain.
     HandBack,
 }
@@ -122,6 +126,7 @@ fn judge(job: &Job, ctx: &JobContext, settings: &Settings, error: BoxError) -> V
         id: ctx.id(),
         attempt: ctx.attempt(),
         retries: job.spec().retries,
+        is_once: ctx.metadata().get(ONCE).is_some(),
         backoff: job.spec().backoff,
         directive,
         cancel: ctx.signals().cause(),
@@ -141,12 +146,16 @@ fn judge(job: &Job, ctx: &JobContext, settings: &Settings, error: BoxError) -> V
             record(Some(delay));
             Verdict::Wait(delay)
         }
-        Next::Abort => {
+        next @ (Next::Abort | Next::Drop) => {
             job.change_history(|history| history.record_failure(text.clone()));
-            let (function, id) = (ctx.function(), ctx.id());
-            tracing::info!(function, %id, error = text, "call failed after it was cancelled; it is aborted");
-            settings.hooks.report(&Failure { ctx, error: &*error, retry_in: None });
-            Verdict::Wait(Duration::ZERO)
+            let (function, id, error) = (ctx.function(), ctx.id(), &*error);
+            if next == Next::Abort {
+                tracing::info!(function, %id, error = text, "call failed after it was cancelled; it is aborted");
+            } else {
+                tracing::warn!(function, %id, error = text, "call failed its only attempt; it is aborted");
+            }
+            settings.hooks.report(&Failure { ctx, error, retry_in: None });
+            if next == Next::Abort { Verdict::Wait(Duration::ZERO) } else { Verdict::Abort }
         }
         Next::Bury => {
             record(None);

@@ -18,13 +18,15 @@ use crate::{
 };
 
 type OnCall = Box<dyn Fn(&mut Metadata) + Send + Sync>;
+pub(crate) type OnAccepted = Arc<dyn Fn(&str, usize) + Send + Sync>;
 type Wrap = Arc<dyn Fn(JobContext, Run) -> Work + Send + Sync>;
 type OnFailure = Box<dyn Fn(&Failure<'_>) + Send + Sync>;
 
 #[derive(Default)]
 pub(crate) struct Hooks {
     pub on_call: Vec<OnCall>,
-    wraps: Vec<Wrap>,
+    pub on_accepted: Vec<OnAccepted>,
+    pub wraps: Vec<Wrap>,
     pub on_failure: Vec<OnFailure>,
 }
 
@@ -45,7 +47,8 @@ impl Hooks {
         self.wraps.iter().rev().fold(work, |inner, hook| {
             let (hook, ctx) = (hook.clone(), ctx.clone());
             // Called only when the hook outside it awaits, so that it sees that hook's set-up.
-            Box::pin(async move { hook(ctx, Run(inner)).await })
+            let waited = Duration::from_nanos(ctx.0.facts.waited);
+            Box::pin(async move { hook(ctx, Run(inner, waited)).await })
         })
     }
 
@@ -56,9 +59,23 @@ impl Hooks {
     }
 }
 
+#[inline]
+pub(crate) fn tell_accepted(hooks: &[OnAccepted], function: &str, calls: usize) {
+    for hook in hooks {
+        contain::swallow("an `on_accepted` hook", || hook(function, calls));
+    }
+}
+
 /// One attempt's run of a function, for a [`Builder::wrap`](crate::Builder::wrap) hook to await.
 #[must_use = "the function does not run unless this is awaited"]
-pub struct Run(Work);
+pub struct Run(Work, Duration);
+
+impl Run {
+    /// How long the attempt was due before it started.
+    pub fn waited(&self) -> Duration {
+        self.1
+    }
+}
 
 impl Future for Run {
     type Output = Result<Done, BoxError>;
@@ -92,7 +109,7 @@ pub struct Failure<'a> {
     /// The function's error. For a panic or a timeout it is an [`Error`](crate::Error) of that
     /// kind.
     pub error: &'a (dyn StdError + Send + Sync + 'static),
-    /// How long until the next attempt, or `None` if the call is buried or was cancelled.
+    /// How long until the next attempt, or `None` if there will be none.
     pub retry_in: Option<Duration>,
 }
 

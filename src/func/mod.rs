@@ -13,7 +13,7 @@ use std::{
 pub(crate) use self::typed::Linked;
 pub use self::{named::ByName, typed::Signature};
 use crate::{
-    job::{Expiry, Owner},
+    job::{Expiry, Owner, metadata},
     queue::{Queue, Request, When},
 };
 
@@ -80,6 +80,12 @@ impl<S: Signature> Func<S> {
     /// [`expires_at`](Self::expires_at) this long after each call is made.
     pub fn expires_after(&self, time: Duration) -> Self {
         self.with(|request| request.options.change().expiry = Some(Expiry::After(time)))
+    }
+
+    /// Calls have one attempt, for a caller who does the retrying. If it fails, the job is aborted
+    /// with the error, and only [`Error::permanent`](crate::Error::permanent) buries it.
+    pub fn once(&self) -> Self {
+        self.metadata(metadata::ONCE, "true")
     }
 
     #[inline]

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Func, Signature};
+use super::{Func, Linked, Signature};
 #[cfg(feature = "sql")]
 use crate::store::sql::Name;
 use crate::{
@@ -79,6 +79,11 @@ impl Func<ByName> {
         Self { target, request: Request::PLAIN }
     }
 
+    /// The name that it calls.
+    pub fn name(&self) -> &str {
+        &self.target.name
+    }
+
     /// Calls the function later. `json` is an object keyed by parameter name, as text or as a
     /// [`serde_json::Value`].
     ///
@@ -118,6 +123,14 @@ impl Func<ByName> {
             self.request.outgoing_unlinked(self.target.unlinked(&json)?, &json)?
         };
         outgoing.store_one(Some(transaction.session()), read).await
+    }
+}
+
+/// The same function, with the same options.
+impl<A, S: Signature<Target = Linked<A>>> From<&Func<S>> for Func<ByName> {
+    fn from(function: &Func<S>) -> Self {
+        let (spec, request, _) = function.parts();
+        Self { request, ..Self::named(spec.name) }
     }
 }
 

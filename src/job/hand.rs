@@ -35,12 +35,17 @@ pub(crate) enum Reach {
     Functions(Names),
     /// Any job that was put, and the calls of these functions.
     PutOr(Names),
+    /// Any call, and any job that was put.
+    Any,
 }
 
-#[cfg(feature = "sql")]
 impl Reach {
     pub fn has_calls(&self) -> bool {
-        matches!(self, Self::Functions(names) | Self::PutOr(names) if !names.is_empty())
+        match self {
+            Self::Functions(names) | Self::PutOr(names) => !names.is_empty(),
+            Self::Plain => false,
+            Self::Any => true,
+        }
     }
 }
 

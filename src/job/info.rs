@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use super::{JobId, JobState, Keys, Metadata, StatusUpdate, message::Note};
 use crate::error::{Error, ErrorKind};
 
+use super::shown;
+
 /// How a job came to be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -22,7 +24,9 @@ pub enum JobKind {
 }
 
 /// A job at one moment, from [`JobHandle::info`](crate::JobHandle::info) or a listing.
-#[derive(Clone, Debug, PartialEq)]
+///
+/// Like the other reports, it serializes with its times in RFC 3339 and its durations in seconds.
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
 #[non_exhaustive]
 pub struct JobInfo {
     /// The job's id.
@@ -44,20 +48,26 @@ pub struct JobInfo {
     /// The keys of a call that has not ended.
     pub keys: Keys,
     /// When it was made.
+    #[serde(serialize_with = "shown::time")]
     pub created_at: SystemTime,
     /// When its delay ends, while it is waiting for that.
+    #[serde(serialize_with = "shown::maybe_time")]
     pub due_at: Option<SystemTime>,
     /// When the attempt began that is running, or that it ended in.
+    #[serde(serialize_with = "shown::maybe_time")]
     pub started_at: Option<SystemTime>,
     /// When it reached its final state.
+    #[serde(serialize_with = "shown::maybe_time")]
     pub ended_at: Option<SystemTime>,
     /// When it will expire, while it is unfinished.
+    #[serde(serialize_with = "shown::maybe_time")]
     pub expires_at: Option<SystemTime>,
     /// Its failed attempts, and the one that is running or that finished it.
     pub attempts: u32,
     /// Its last ten errors, oldest first.
     pub errors: Vec<String>,
     /// The first request to cancel it.
+    #[serde(serialize_with = "shown::cancellation")]
     pub cancellation: Option<Cancellation>,
     /// Why it was aborted, if a reason was given.
     pub abort_reason: Option<String>,

@@ -41,6 +41,8 @@ pub(crate) enum Next {
     Bury,
     /// A failure after a request to cancel, which the store knows of.
     Abort,
+    /// The failure of a call that has only one attempt.
+    Drop,
     /// No failure: waits this long, with no attempt spent.
     Postpone(Duration),
     /// No failure: goes back as it was, for the drain to report.
@@ -54,6 +56,7 @@ pub(crate) struct Setback<'a> {
     /// Counted from 1.
     pub attempt: u32,
     pub retries: u32,
+    pub is_once: bool,
     pub backoff: Duration,
     pub directive: Option<Directive>,
     pub cancel: Option<&'a CancelCause>,
@@ -68,10 +71,11 @@ impl Setback<'_> {
             _ if self.cancel == Some(&LeaseLost) => Next::HandBack,
             _ if matches!(self.cancel, Some(Requested(_))) => Next::Abort,
             Some(Directive::GiveUp) => Next::Bury,
-            Some(Directive::RetryAfter(delay)) => Next::Postpone(delay),
+            Some(Directive::RetryAfter(delay)) if !self.is_once => Next::Postpone(delay),
             // Without a drain to blame, a stale error would spin the job for ever.
             Some(Directive::HandBack) if self.met_drain => Next::HandBack,
             _ if self.cancel == Some(&CancelCause::Shutdown) => Next::HandBack,
+            _ if self.is_once => Next::Drop,
             _ if self.attempt > self.retries => Next::Bury,
             _ => Next::Retry(backoff(self.backoff, self.attempt, self.id)),
         }
@@ -166,6 +170,7 @@ mod tests {
             id: ID,
             attempt: 1,
             retries: 0,
+            is_once: false,
             backoff: FIVE,
             directive: Some(Directive::HandBack),
             cancel: None,

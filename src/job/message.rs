@@ -8,6 +8,8 @@ use serde_json::Value;
 use super::names::excerpt;
 use crate::error::{Error, ErrorKind};
 
+use super::shown;
+
 /// Names a status or a message of one job. Ids rise in the order in which they took effect, across
 /// the job's status and all of its channels. As text it is a number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -81,14 +83,16 @@ impl fmt::Debug for Status {
 }
 
 /// A status as it was set. It derefs to the [`Status`].
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
 #[non_exhaustive]
 pub struct StatusUpdate {
     /// For [`JobHandle::set_status_if`](crate::JobHandle::set_status_if).
     pub id: MessageId,
     /// When it was set.
+    #[serde(serialize_with = "shown::time")]
     pub at: SystemTime,
     /// What was set.
+    #[serde(flatten)]
     pub status: Status,
 }
 
@@ -101,7 +105,7 @@ impl std::ops::Deref for StatusUpdate {
 }
 
 /// A message in one of a job's channels. `Debug` does not show its value.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, serde::Serialize)]
 #[non_exhaustive]
 pub struct Message {
     /// To read on from.
@@ -109,6 +113,7 @@ pub struct Message {
     /// The channel that it was posted to.
     pub channel: String,
     /// When it was posted.
+    #[serde(serialize_with = "shown::time")]
     pub at: SystemTime,
     /// What was posted.
     pub value: Value,

@@ -6,10 +6,15 @@ use crate::error::{Error, ErrorKind};
 
 const MAX_BYTES: usize = 8 * 1024;
 
+const OWN_PREFIX: &str = "afterward.";
+/// Marks a call that has only one attempt.
+pub(crate) const ONCE: &str = "afterward.once";
+
 /// A small string map (tenant, request id, trace parent) that travels with a call, and that the
 /// calls which it makes inherit.
 ///
-/// Keys and values together may take 8 KiB. `Debug` shows only the keys.
+/// Keys and values together may take 8 KiB. `Debug` shows only the keys. Keys that start with
+/// `afterward.` are the library's, and are not inherited.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Metadata(
     /// `None` when empty, so that a call without metadata allocates nothing.
@@ -48,6 +53,15 @@ impl Metadata {
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.0.is_none()
+    }
+
+    /// What the calls of a job with this metadata start from.
+    pub(crate) fn inheritance(&self) -> Self {
+        let mut inherited = self.clone();
+        self.iter()
+            .filter(|(key, _)| key.starts_with(OWN_PREFIX))
+            .for_each(|(key, _)| drop(inherited.remove(key)));
+        inherited
     }
 
     /// Adds `other`'s entries, which win over those here.

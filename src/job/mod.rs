@@ -1,5 +1,6 @@
 //! What a job is and how its life goes, as plain data: no I/O and no tokio.
 
+pub(crate) mod activity;
 pub(crate) mod filter;
 pub(crate) mod hand;
 mod health;
@@ -8,18 +9,20 @@ mod info;
 pub(crate) mod keys;
 pub(crate) mod life;
 pub(crate) mod message;
-mod metadata;
+pub(crate) mod metadata;
 pub(crate) mod names;
 mod options;
 mod owner;
 mod put;
 pub(crate) mod quota;
+mod shown;
 mod state;
 mod stats;
 pub(crate) mod timetable;
 pub(crate) mod track;
 
 pub use self::{
+    activity::{Activity, JobCount},
     filter::Cursor,
     health::{Health, Outage},
     id::JobId,

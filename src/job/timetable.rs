@@ -1,7 +1,9 @@
 use std::time::SystemTime;
 
+use super::shown;
+
 /// One schedule, from [`Queue::schedules`](crate::Queue::schedules).
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
 #[non_exhaustive]
 pub struct ScheduleInfo {
     /// Its function's, unless it was [given one](crate::Schedule::name).
@@ -11,6 +13,7 @@ pub struct ScheduleInfo {
     /// Its interval, or its cron expression and time zone, for people to read.
     pub timing: String,
     /// Its next tick. A time that has passed means that no process is serving it.
+    #[serde(serialize_with = "shown::time")]
     pub next_at: SystemTime,
 }
 

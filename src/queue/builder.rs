@@ -88,6 +88,13 @@ impl Builder {
         self
     }
 
+    /// Adds a hook that hears of calls once they are accepted: their function's name, and how many.
+    /// It runs in the caller's task. Its panic is logged and changes nothing.
+    pub fn on_accepted(mut self, hook: impl Fn(&str, usize) + Send + Sync + 'static) -> Self {
+        self.settings.hooks.on_accepted.push(Arc::new(hook));
+        self
+    }
+
     /// Adds a hook around each attempt. The first one added is the outermost. Its error or panic
     /// is the attempt's.
     ///
@@ -166,7 +173,11 @@ impl Builder {
             drop(tokio::time::sleep(Duration::ZERO));
         })
         .map_err(|_| refuse("the tokio runtime has no timers; build it with `enable_time`"))?;
-        Ok(Memory::new(runtime, self.limits, self.store.retention, self.settings))
+        let memory = Memory::new(runtime, self.limits, self.store.retention, self.settings);
+        if !memory.settings.hooks.wraps.is_empty() {
+            memory.start_meter();
+        }
+        Ok(memory)
     }
 }
 

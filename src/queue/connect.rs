@@ -79,7 +79,7 @@ impl Builder {
     ///
     /// | Feature | URL |
     /// |---|---|
-    /// | `sqlite` | `sqlite://jobs.db`; the file is created if it is missing |
+    /// | `sqlite` | `sqlite://jobs.db`; a missing file is created, unless migration is off |
     /// | `postgres` | `postgres://user:password@host/database?sslmode=verify-full` |
     /// | `mysql` | `mysql://user:password@host/database?ssl-mode=verify_identity` |
     ///
@@ -90,7 +90,10 @@ impl Builder {
     pub async fn connect(self, url: impl AsRef<str>) -> Result<Queue, Error> {
         let url = Url::parse(url.as_ref())?;
         #[cfg(feature = "sql")]
-        return self.open(sql::from_url(&url)?).await;
+        return match sql::from_url(&url, self.store.migrates) {
+            Ok(source) => self.open(source).await,
+            Err(error) => Err(error),
+        };
         #[cfg(not(feature = "sql"))]
         Err(url.feature_is_off())
     }

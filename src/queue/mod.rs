@@ -105,6 +105,11 @@ impl Queue {
         self.lane().0.memory.clone()
     }
 
+    /// Whether it was shut down, or its runtime has ended. With a database it may still store calls.
+    pub fn is_closed(&self) -> bool {
+        self.memory().is_closed()
+    }
+
     /// How many jobs are in each unfinished state. With a database that is across all
     /// processes, and a job counts as running from its claim until its outcome is stored.
     ///

@@ -8,6 +8,7 @@ use std::{
 use super::{Reader, Ticket};
 use crate::{
     context::JobContext,
+    engine::hooks::{OnAccepted, tell_accepted},
     error::{Error, ErrorKind},
     job::JobId,
     registry::{self, Outcome, definition::Value},
@@ -21,6 +22,7 @@ use crate::{
 pub(crate) struct Outgoing {
     handle: Arc<Handle>,
     jobs: Vec<NewJob>,
+    on_accepted: Vec<OnAccepted>,
 }
 
 /// What a ticket knows of a stored job.
@@ -65,7 +67,11 @@ impl Outgoing {
         if !super::is_inside(memory) {
             sql.resume();
         }
-        Ok(Self { handle: sql.handle(), jobs })
+        Ok(Self {
+            handle: sql.handle(),
+            jobs,
+            on_accepted: memory.settings.hooks.on_accepted.clone(),
+        })
     }
 
     /// The jobs are of one function.
@@ -74,7 +80,7 @@ impl Outgoing {
         transaction: Option<&mut dyn Session>,
         read: Reader<T>,
     ) -> Result<Vec<Ticket<T>>, Error> {
-        let Self { handle, jobs } = self;
+        let Self { handle, jobs, on_accepted } = self;
         let Some(function) = jobs.first().map(|job| job.function.clone()) else {
             return Ok(Vec::new());
         };
@@ -86,12 +92,14 @@ impl Outgoing {
                 read,
             )
         };
-        Ok(match transaction {
+        let tickets: Vec<_> = match transaction {
             Some(session) => {
                 handle.0.store_in(session, &jobs).await?.into_iter().map(ticket).collect()
             }
             None => handle.0.store(jobs).await?.map(ticket).collect(),
-        })
+        };
+        tell_accepted(&on_accepted, function.as_str(), tickets.len());
+        Ok(tickets)
     }
 
     pub async fn store_one<T>(

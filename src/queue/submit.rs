@@ -12,7 +12,11 @@ use crate::store::{
 };
 use crate::{
     context::JobContext,
-    engine::{clock::nanos, hooks::Hooks, span},
+    engine::{
+        clock::nanos,
+        hooks::{self, Hooks},
+        span,
+    },
     error::Error,
     job::{Expiry, JobId, Metadata, Options, keys::Caller},
     registry::Job,
@@ -154,7 +158,7 @@ impl Request {
     }
 
     fn options_with(&self, inherited: Option<&Metadata>, hooks: &Hooks) -> Result<Options, Error> {
-        let mut metadata = inherited.cloned().unwrap_or_default();
+        let mut metadata = inherited.map(Metadata::inheritance).unwrap_or_default();
         hooks.on_call.iter().for_each(|hook| hook(&mut metadata));
         let mut options = self.options.clone();
         if !metadata.is_empty() {
@@ -251,12 +255,19 @@ impl Order<'_> {
         let job = self.prepare(job)?;
         let receipt = job.receipt();
         let id = self.memory.accept(job, self.delay).map_err(|(error, _)| error)?;
+        if !self.memory.settings.hooks.on_accepted.is_empty() {
+            self.tell_accepted(receipt.spec().name, 1);
+        }
         Ok(Ticket::new(id, receipt, self.delay > 0, read))
     }
 
     #[inline(never)]
     fn accept_keyed<T>(&self, job: Job, read: Reader<T>) -> Result<Ticket<T>, Error> {
         self.accept_all(vec![job], read).map(|mut tickets| tickets.remove(0))
+    }
+
+    fn tell_accepted(&self, function: &str, calls: usize) {
+        hooks::tell_accepted(&self.memory.settings.hooks.on_accepted, function, calls);
     }
 
     /// For a store whose ids have this origin.
@@ -267,14 +278,17 @@ impl Order<'_> {
 
     fn accept_all<T>(&self, jobs: Vec<Job>, read: Reader<T>) -> Result<Vec<Ticket<T>>, Error> {
         let jobs = jobs.into_iter().map(|job| self.prepare(job)).collect::<Result<Vec<_>, _>>()?;
+        let Some(function) = jobs.first().map(|job| job.spec().name) else { return Ok(Vec::new()) };
         if let Some(keys) = &self.options.keys {
             let caller = self.caller(self.memory.origin);
             let accepted = self.memory.accept_keyed(jobs, keys, self.delay, caller);
             let accepted = accepted.map_err(|(error, _)| error)?.into_iter();
+            self.tell_accepted(function, accepted.len());
             return Ok(accepted.map(|job| Ticket::keyed(job, read)).collect());
         }
         let receipts: Vec<_> = jobs.iter().map(Job::receipt).collect();
         let ids = self.memory.accept_all(jobs, self.delay)?;
+        self.tell_accepted(function, ids.len());
         let ticket = |(id, receipt)| Ticket::new(id, receipt, self.delay > 0, read);
         Ok(ids.into_iter().zip(receipts).map(ticket).collect())
     }

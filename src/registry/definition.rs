@@ -115,7 +115,7 @@ pub struct Codec {
 }
 
 /// Stands for every future that is given to `Queue::spawn`.
-pub(super) static ONE_OFF: Spec = Spec { retries: 0, ..Spec::bare("(spawned future)", "") };
+pub(crate) static ONE_OFF: Spec = Spec { retries: 0, ..Spec::bare("(spawned future)", "") };
 
 impl Spec {
     /// The defaults.

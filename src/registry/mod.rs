@@ -12,7 +12,7 @@ use once_cell::sync::Lazy;
 pub use self::record::Job;
 pub(crate) use self::{
     definition::Spec,
-    record::{Outcome, Output, Receipt},
+    record::{Glimpse, Outcome, Output, Receipt},
 };
 use crate::{
     error::{Error, ErrorKind},

@@ -10,7 +10,7 @@ use std::{
     any::Any,
     fmt,
     sync::{
-        Arc, Mutex, OnceLock,
+        Arc, Mutex, OnceLock, Weak,
         atomic::{AtomicBool, Ordering::SeqCst},
     },
 };
@@ -56,6 +56,10 @@ struct Progress {
     history: History,
     /// `None` until that has changed since the call.
     is_waiting: Option<bool>,
+    /// By the queue's clock, if it has waited. Only a meter needs it.
+    due_at: Option<u64>,
+    /// For how long it had been due when it came from a database.
+    waited_before: u64,
     caller: Option<Id>,
     first_span: Option<Span>,
 }
@@ -193,6 +197,16 @@ impl Job {
         self
     }
 
+    pub(crate) fn set_due_at(&self, time: u64) {
+        lock(&self.0.extra().progress).due_at = Some(time);
+    }
+
+    /// `None` if it has been due since it was made.
+    pub(crate) fn waited(&self, now: u64) -> Option<u64> {
+        let progress = lock(&self.0.extra.get()?.progress);
+        Some(now.saturating_sub(progress.due_at?).saturating_add(progress.waited_before))
+    }
+
     pub(crate) fn set_link(&self, caller: Id, first_span: Option<Span>) {
         let mut progress = lock(&self.0.extra().progress);
         (progress.caller, progress.first_span) = (Some(caller), first_span);
@@ -238,7 +252,12 @@ impl Job {
         Receipt(self.0.clone())
     }
 
-    /// Once false it stays so, since only the owner or a receipt can make a receipt.
+    #[inline]
+    pub(crate) fn glimpse(&self) -> Glimpse {
+        Glimpse(Arc::downgrade(&self.0))
+    }
+
+    /// Once false it stays so for tickets, since only the owner or a receipt can make one.
     #[inline]
     pub(crate) fn is_followed(&self) -> bool {
         Arc::strong_count(&self.0) > 1
@@ -295,7 +314,11 @@ impl Job {
 
 #[cfg(feature = "sql")]
 impl Job {
-    pub(crate) fn with_lease(self, lease: Lease) -> Self {
+    /// It has been due for this many nanoseconds.
+    pub(crate) fn with_lease(self, lease: Lease, waited: u64, now: u64) -> Self {
+        let mut progress = lock(&self.0.extra().progress);
+        (progress.due_at, progress.waited_before) = (Some(now), waited);
+        drop(progress);
         self.0.extra().lease.get_or_init(|| lease);
         self
     }
@@ -320,6 +343,16 @@ impl Drop for Job {
 impl fmt::Debug for Job {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Job").field(&self.spec().name).finish()
+    }
+}
+
+/// A way to a running job's arguments that does not count as following it.
+#[derive(Debug)]
+pub(crate) struct Glimpse(Weak<Record>);
+
+impl Glimpse {
+    pub fn upgrade(&self) -> Option<Receipt> {
+        self.0.upgrade().map(Receipt)
     }
 }
 

@@ -9,8 +9,6 @@ use std::{
 use futures::future::BoxFuture;
 
 use super::{Missed, Schedule, timing::Timing};
-#[cfg(feature = "sql")]
-use crate::store::sql::Sql;
 use crate::{
     contain::{self, lock},
     engine::clock::nanos,
@@ -24,6 +22,8 @@ use crate::{
     registry::{self, Job, Spec},
     store::memory::{Alarm, Memory},
 };
+#[cfg(feature = "sql")]
+use crate::{engine::hooks::tell_accepted, store::sql::Sql};
 
 /// A timer does not notice when the wall clock is set.
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
@@ -152,7 +152,12 @@ impl Ticker {
         #[cfg(feature = "sql")]
         if let Some(sql) = memory.backing::<Sql>() {
             let job = || contain::catch(|| self.request.encode_for(memory, &(self.make)()?))?;
-            return sql.tick(&self.info, &|last, now| self.judge(last, now), job).await;
+            let (left, joined) =
+                sql.tick(&self.info, &|last, now| self.judge(last, now), job).await?;
+            if joined.is_some() {
+                tell_accepted(&memory.settings.hooks.on_accepted, &self.info.function, 1);
+            }
+            return Ok((left, joined == Some(true)));
         }
         let now = memory.clock.wall_now();
         let turn = self.judge(*lock(&self.last), now);

@@ -12,5 +12,5 @@ pub(crate) mod url;
 pub(crate) use self::{
     dispatch::on_store,
     settings::StoreSettings,
-    target::{Kept, Target},
+    target::{Group, Kept, Target},
 };

@@ -3,9 +3,12 @@
 use crate::{
     context::JobContext,
     error::Error,
-    job::{JobId, JobResult, Owner},
+    job::{JobId, JobResult, JobState, Owner},
     registry::{Outcome, Output, Receipt},
 };
+
+/// A function, a tube and a state.
+pub(crate) type Group = (String, String, JobState);
 
 /// A job, and who asks for it.
 #[derive(Clone)]

@@ -20,8 +20,8 @@ const LARGEST_PAGE: usize = 1000;
 #[derive(Clone)]
 #[must_use = "nothing is read until `page` or `all` is awaited"]
 pub struct Jobs {
-    memory: Arc<Memory>,
-    filter: Filter,
+    pub(super) memory: Arc<Memory>,
+    pub(super) filter: Filter,
     limit: usize,
 }
 

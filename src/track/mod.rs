@@ -3,16 +3,20 @@
 //! Input is checked and JSON is decoded here. The rest is the tracker's, of which each store has one
 //! with the same methods.
 
+mod action;
 mod events;
 mod listing;
 mod outside;
+mod overview;
 
 use std::{fmt, sync::Arc};
 
+use bytes::Bytes;
 use serde::Serialize;
 use serde_json::Value;
 
 pub use self::{
+    action::{Action, Applied},
     events::{Event, Events},
     listing::{Jobs, Page},
     outside::OutsideJob,
@@ -212,6 +216,15 @@ impl JobHandle {
     }
 
     /// Gives the id of the job's latest status or message.
+    /// A call's arguments as JSON, or the body that was put. `None` for outside work, and for a job
+    /// that has ended, unless it is a call in a database.
+    ///
+    /// # Errors
+    /// `NotFound`; `BadJson` for arguments that have no JSON form; and those of the database.
+    pub async fn arguments(&self) -> Result<Option<Bytes>, Error> {
+        on_store!(self.memory, tracker.arguments(&self.target))
+    }
+
     async fn change(&self, change: Change) -> Result<MessageId, Error> {
         // In memory a function that only reports would otherwise never yield.
         tokio::task::coop::consume_budget().await;

@@ -91,7 +91,7 @@ impl Drop for Scratch {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
             let drop = "DROP TABLE IF EXISTS {prefix}jobs, {prefix}history, {prefix}tracks, \
                         {prefix}messages, {prefix}pauses, {prefix}keys, {prefix}places, \
-                        {prefix}nudges, {prefix}schedules, {prefix}locks, {prefix}meta";
+                        {prefix}nudges, {prefix}schedules, {prefix}activity, {prefix}locks, {prefix}meta";
             let limit = std::time::Duration::from_secs(5);
             runtime.block_on(async { tokio::time::timeout(limit, self.execute(drop)).await })??;
             anyhow::Ok(())

@@ -2,7 +2,7 @@
 //!
 //! They count against no capacity, never wait here, and are never cut by a drain.
 
-use std::{any::Any, sync::Arc};
+use std::{any::Any, sync::Arc, time::Duration};
 
 use super::{
     Memory,
@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     context::JobContext,
-    engine::attempt::Verdict,
+    engine::{attempt::Verdict, clock::nanos},
     job::{Counts, Lease},
     registry::{Job, Spec},
 };
@@ -40,12 +40,13 @@ impl Memory {
         &self.runtime
     }
 
-    /// Makes leased jobs ready, or hands them back if a drain has begun.
-    pub fn admit(&self, jobs: Vec<(Lease, Job)>) {
-        let entry = |(lease, job): (Lease, Job)| Entry {
+    /// Makes leased jobs ready, or hands them back if a drain has begun. Each has been due for so long.
+    pub fn admit(&self, jobs: Vec<(Lease, Job, Duration)>) {
+        let now = self.clock.stamp();
+        let entry = |(lease, job, waited): (Lease, Job, Duration)| Entry {
             rank: rank_of(&job),
             serial: lease.job.cast_unsigned(),
-            job: job.with_lease(lease),
+            job: job.with_lease(lease, nanos(waited), now),
         };
         let mut entries: Vec<_> = jobs.into_iter().map(entry).collect();
         let mut schedule = self.lock();

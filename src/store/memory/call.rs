@@ -13,7 +13,7 @@ use crate::{
         Seat,
         attempt::{Attempt, Verdict},
     },
-    registry::Outcome,
+    registry::{Outcome, definition::ONE_OFF},
 };
 
 pub(super) struct Call {
@@ -32,7 +32,7 @@ impl Call {
         schedule: &mut Locked<'_>,
         spare: Option<JobContext>,
     ) -> Self {
-        let spec = entry.job.spec();
+        let (spec, now) = (entry.job.spec(), schedule.time());
         let facts = Facts {
             id: store.id_of(&entry),
             function: spec.name,
@@ -40,12 +40,16 @@ impl Call {
             options: entry.job.options().clone(),
             number: entry.job.attempts().saturating_add(1),
             began: store.gate.mark(),
+            waited: if schedule.meter.is_some() { schedule.meter_start(&entry, now) } else { 0 },
             #[cfg(feature = "sql")]
             lease: entry.job.lease(),
         };
         let history = (facts.number > 1).then(|| Box::new(entry.job.history()));
-        let (ctx, now) = (JobContext::begin(spare, store, facts), schedule.time());
+        let ctx = JobContext::begin(spare, store, facts);
         let key = schedule.slots.start(ctx.clone(), spec, now, history);
+        if !schedule.is_lingering || schedule.meter.is_some() {
+            schedule.slots.show_job(key, entry.job.glimpse());
+        }
         if !schedule.flow.is_empty() {
             schedule.count_start(entry.serial, key);
         }
@@ -77,7 +81,14 @@ impl Call {
         then: impl FnOnce(&mut Locked<'_>, JobContext) -> T,
     ) -> T {
         let ctx = self.attempt.end();
-        store.settle(self.key, self.entry, verdict, |schedule| then(schedule, ctx))
+        let has_finished = matches!(verdict, Verdict::Finish(_));
+        let has_failed = !has_finished && self.entry.job.attempts() >= ctx.attempt();
+        store.settle(self.key, self.entry, verdict, |schedule| {
+            if schedule.meter.is_some() && ctx.function() != ONE_OFF.name {
+                schedule.meter_end(has_finished, has_failed);
+            }
+            then(schedule, ctx)
+        })
     }
 
     /// The runtime is ending, so nothing will poll the call again.

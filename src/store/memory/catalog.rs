@@ -92,6 +92,10 @@ impl Catalog {
         self.cards.get(&serial).map(|card| (&**card, &self.lines[card.line]))
     }
 
+    pub fn lines(&self) -> impl Iterator<Item = &Line> {
+        self.lines.iter().map(|(_, line)| line)
+    }
+
     pub fn plain_line(&self, tube: &str) -> Option<&Line> {
         Some(&self.lines[*self.line_keys.get(PLAIN)?.get(tube)?])
     }

@@ -54,13 +54,13 @@ impl Locked<'_> {
 }
 
 /// A body, which for a call is encoded once the lock is released.
-enum Contents {
+pub(super) enum Contents {
     Bytes(Bytes),
     Arguments(Receipt),
 }
 
 impl Contents {
-    fn of(card: &Card) -> Self {
+    pub fn of(card: &Card) -> Self {
         match &card.body {
             Body::Put(bytes) => Self::Bytes(bytes.clone()),
             Body::Call(job) => Self::Arguments(job.receipt()),
@@ -68,7 +68,7 @@ impl Contents {
         }
     }
 
-    fn read(self) -> Result<Bytes, Error> {
+    pub fn read(self) -> Result<Bytes, Error> {
         match self {
             Self::Bytes(bytes) => Ok(bytes),
             Self::Arguments(receipt) => receipt.encode().map(Into::into),
@@ -94,14 +94,12 @@ impl<'a> Desk<'a> {
         if id.origin != self.store().origin {
             return None;
         }
-        if let Reach::Functions(names) | Reach::PutOr(names) = reach
-            && !names.is_empty()
-            && self.schedule.catalog.get(id.serial).is_none()
-        {
+        if reach.has_calls() && self.schedule.catalog.get(id.serial).is_none() {
             self.file_calls();
         }
         self.schedule.catalog.get(id.serial).filter(|(card, line)| match reach {
             _ if card.kind() == JobKind::Outside => false,
+            Reach::Any => line.is_listed(),
             Reach::Plain => &*line.function == PLAIN,
             Reach::Functions(names) => names.contains(&line.function),
             Reach::PutOr(names) => card.call().is_none() || names.contains(&line.function),

@@ -143,6 +143,16 @@ impl Archive {
         left.for_each(|(_, ended)| discard(ended));
     }
 
+    pub fn remove(&mut self, is_meant: impl Fn(&Ended) -> bool) -> Vec<Ended> {
+        let (mut gone, kept): (Vec<_>, Vec<_>) = self.ring.drain(..).partition(&is_meant);
+        self.ring.extend(kept);
+        self.bytes -= gone.iter().map(Ended::bytes).sum::<u64>();
+        gone.extend(
+            self.followed.extract_if(.., |_, ended| is_meant(ended)).map(|(_, ended)| ended),
+        );
+        gone
+    }
+
     /// When the oldest job ended, if any job has memory to give back.
     pub fn next_to_free(&self) -> Option<u64> {
         self.ring.front().filter(|_| self.bytes > 0).map(|oldest| oldest.ended)

@@ -77,6 +77,9 @@ impl Locked<'_> {
                 self.ready.push(Entry { rank: rank_of(&job), serial, job });
             }
             JobState::Ready => {
+                if time > 0 && self.meter.is_some() {
+                    job.set_due_at(time);
+                }
                 self.ready.push(Entry { rank: u64::from(priority) + 1, serial, job })
             }
             JobState::Waiting => self.waiting.push(Entry { rank: time, serial, job }),

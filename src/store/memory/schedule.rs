@@ -21,6 +21,7 @@ use super::{
     ended::Archive,
     flow::Flow,
     inbox::{Batch, Terms},
+    meter::Meter,
     ordered::{Entry, ONE_OFF_RANK, Ordered, rank_of},
     paused::Paused,
     slots::{Slots, Vacated},
@@ -43,6 +44,7 @@ pub(super) struct Schedule {
     pub tracks: Tracks,
     pub flow: Flow,
     pub alarms: Alarms,
+    pub meter: Option<Meter>,
     pub archive: Archive,
     /// The last reading for [`Locked::time`].
     time: u64,
@@ -90,6 +92,7 @@ impl Schedule {
             tracks: Tracks::default(),
             flow: Flow::default(),
             alarms: Alarms::default(),
+            meter: None,
             archive: Archive::default(),
             time: 0,
             pending: 0,
@@ -273,6 +276,9 @@ impl<'a> Locked<'a> {
         let schedule = &mut *self.schedule;
         schedule.waiting.take_due(now, |mut entry| {
             entry.job.set_ready();
+            if schedule.meter.is_some() {
+                entry.job.set_due_at(entry.rank);
+            }
             entry.rank = rank_of(&entry.job);
             schedule.batch.ready.push(entry);
         });

@@ -1,13 +1,13 @@
 //! Carries out the verdict on an attempt.
 
 use super::{
-    Closed, Memory, afterwards::Later, ended::Remains, ordered::Entry, schedule::Locked,
-    slots::Vacated,
+    Closed, Memory, afterwards::Later, describe::Spot, ended::Remains, ordered::Entry,
+    schedule::Locked, slots::Vacated,
 };
 use crate::{
     contain,
     engine::{attempt::Verdict, clock::nanos},
-    job::{JobId, JobState},
+    job::{JobId, JobState, track::Ending},
     registry::{Job, Outcome, Output},
 };
 
@@ -89,6 +89,7 @@ impl Memory {
     ) -> T {
         let delay = match verdict {
             Verdict::Bury(error) => return self.bury(key, entry, error, then),
+            Verdict::Abort => return self.abort(key, entry, then),
             Verdict::Wait(delay) => Some(nanos(delay)),
             Verdict::HandBack | Verdict::Finish(_) => None,
         };
@@ -102,6 +103,7 @@ impl Memory {
         let place = |schedule: &mut Locked<'_>, vacated| {
             schedule.put_back(entry, vacated, |schedule, mut entry| {
                 if is_due && !schedule.is_halted {
+                    entry.job.set_due_at(schedule.time());
                     return schedule.ready.push(entry);
                 }
                 entry.rank = if is_due { 0 } else { entry.rank };
@@ -123,6 +125,22 @@ impl Memory {
             tracing::error!(function, %id, "a call is left undone: {}", closed.consequence());
         }
         answer
+    }
+
+    fn abort<T>(&self, key: usize, entry: Entry, then: impl FnOnce(&mut Locked<'_>) -> T) -> T {
+        let place = |schedule: &mut Locked<'_>, vacated: Vacated| {
+            schedule.put_back(entry, vacated, |schedule, entry| {
+                let (serial, started) = (entry.serial, schedule.wall_time(vacated.started));
+                schedule.file(entry, JobState::Ready);
+                schedule.end_job(
+                    serial,
+                    Spot::Catalog,
+                    Ending::bare(JobState::Aborted),
+                    Some(started),
+                );
+            });
+        };
+        self.end_and_tell(key, place, |()| false, then)
     }
 
     fn bury<T>(

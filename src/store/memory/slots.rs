@@ -14,7 +14,7 @@ use super::ordered::{Entry, Ordered};
 use crate::{
     context::JobContext,
     job::{JobState, life::History},
-    registry::Spec,
+    registry::{Glimpse, Spec},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,6 +32,8 @@ pub(super) struct Running {
     pub started: u64,
     /// Of its earlier attempts.
     pub history: Option<Box<History>>,
+    /// Calls in a burst are spared the cost of it.
+    pub job: Option<Glimpse>,
     holding: Holding,
     overruled: Option<JobState>,
 }
@@ -145,6 +147,14 @@ impl Slots {
         self.functions.values_mut().map(|limited| &mut limited.held_back)
     }
 
+    pub fn lines(&self) -> impl Iterator<Item = &Ordered> {
+        self.functions.values().map(|limited| &limited.held_back)
+    }
+
+    pub fn show_job(&mut self, key: usize, job: Glimpse) {
+        self.running[key].job = Some(job);
+    }
+
     #[inline]
     pub fn running_count(&self) -> usize {
         self.running.len()
@@ -186,7 +196,15 @@ impl Slots {
                 limited.pool.free -= 1;
             }
         }
-        self.running.insert(Running { ctx, spec, started, history, holding, overruled: None })
+        self.running.insert(Running {
+            ctx,
+            spec,
+            started,
+            history,
+            job: None,
+            holding,
+            overruled: None,
+        })
     }
 
     /// A context holds nothing of the user's, so it may be dropped under the lock.

@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use tokio::sync::watch;
 
 use super::{
@@ -12,6 +13,7 @@ use super::{
     afterwards::Later,
     card::{Body, Card, Outside},
     describe::{Found, Spot},
+    desk::Contents,
     ended::{Ended, Remains},
     schedule::Locked,
     tracks::Track,
@@ -28,12 +30,13 @@ use crate::{
         names::DEFAULT_TUBE,
         track::{Change, Creation, IDLE_LIMIT, Standing, no_such_job},
     },
+    registry::Glimpse,
     store::{Kept, Target},
 };
 
 /// The schedule, locked and brought up to date, for one command.
 pub(crate) struct Tracker<'a> {
-    schedule: Locked<'a>,
+    pub(super) schedule: Locked<'a>,
     now: u64,
 }
 
@@ -95,6 +98,17 @@ impl Tracker<'_> {
         after: u64,
     ) -> Result<Vec<Note>, Error> {
         self.view(target, |_, _, track| track.map(|it| it.page(channel, after)).unwrap_or_default())
+    }
+
+    pub fn arguments(self, target: &Target) -> Result<Option<Bytes>, Error> {
+        let contents = self.view(target, |_, found, _| match found {
+            Found::Card(card, _) if card.kind() != JobKind::Outside => Some(Contents::of(card)),
+            Found::Running(running) => {
+                running.job.as_ref().and_then(Glimpse::upgrade).map(Contents::Arguments)
+            }
+            Found::Card(..) | Found::Ended(_) => None,
+        });
+        contents?.map(Contents::read).transpose()
     }
 
     pub fn result(self, target: &Target) -> Result<Option<Kept>, Error> {

@@ -36,6 +36,7 @@ pub(super) struct Database {
     pub nudges: String,
     pub schedules: String,
     pub locks: String,
+    pub activity: String,
     /// What the server takes in one statement.
     pub max_bytes: usize,
     pub dialer: Arc<Dialer>,
@@ -48,6 +49,8 @@ pub(super) struct Database {
     pub tubes: Arc<Link>,
     pub changes: Arc<Link>,
     pub reads: Arc<Link>,
+    /// For reads of whole tables.
+    pub surveys: Arc<Link>,
     /// The duties whose last try failed.
     failing: Mutex<BTreeMap<&'static str, Outage>>,
 }
@@ -95,6 +98,7 @@ impl Database {
             nudges: format!("{prefix}nudges"),
             schedules: format!("{prefix}schedules"),
             locks: format!("{prefix}locks"),
+            activity: format!("{prefix}activity"),
             max_bytes,
             keyed_calls: writer(),
             gate: writer(),
@@ -102,6 +106,7 @@ impl Database {
             changes: writer(),
             claims: writer(),
             outcomes: writer(),
+            surveys: Link::new(&dialer, true),
             reads: Link::new(&dialer, true),
             calls,
             dialer,

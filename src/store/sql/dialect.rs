@@ -97,12 +97,6 @@ impl Dialect {
         }
     }
 
-    /// What goes before `WHERE`.
-    pub(super) fn delete_by_key(self, table: &str) -> String {
-        let target = if self == Self::MySql { table } else { "" };
-        format!("DELETE {target} FROM {}", self.by_primary_key(table))
-    }
-
     /// Looks up each row of `batch` in `table`, as `job`, by its id.
     pub(super) fn join_by_id(self, batch: &str, table: &str) -> String {
         match self {

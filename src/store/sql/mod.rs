@@ -102,6 +102,7 @@ impl Sql {
             handle: OnceLock::new(),
         });
         memory.back_with(sql.clone());
+        memory.start_meter();
         let handle = sql.handle();
         sql.worker.start(memory, &sql.tickets)?;
         Ok(handle)
@@ -155,13 +156,13 @@ impl Sql {
         self.database.forget_schedules(own).await
     }
 
-    /// Gives how long until the next tick, and whether this one's call joined an earlier job.
+    /// Gives how long until the next tick, and if this one made a call, whether that joined.
     pub async fn tick(
         &self,
         schedule: &ScheduleInfo,
         judge: Judge<'_>,
         job: impl FnOnce() -> Result<NewJob, Error>,
-    ) -> Result<(Duration, bool), Error> {
+    ) -> Result<(Duration, Option<bool>), Error> {
         if self.worker.has_ended() {
             return Err(Error::new(ErrorKind::Closed, "the queue was dropped"));
         }
@@ -169,7 +170,7 @@ impl Sql {
         if turn.runs {
             self.worker.tell_news();
         }
-        Ok((turn.next.duration_since(now).unwrap_or_default(), has_joined))
+        Ok((turn.next.duration_since(now).unwrap_or_default(), turn.runs.then_some(has_joined)))
     }
 
     pub async fn schedules(&self) -> Result<Vec<ScheduleInfo>, Error> {

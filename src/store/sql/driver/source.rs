@@ -122,7 +122,9 @@ pub(crate) fn from_pool<DB: Driver>(pool: Pool<DB>) -> Arc<dyn Source> {
     Arc::new(Connector::Pool(pool))
 }
 
-pub(crate) fn from_url(url: &Url) -> Result<Arc<dyn Source>, Error> {
+/// With `creates`, a missing SQLite file is made.
+#[cfg_attr(not(feature = "sqlite"), expect(unused_variables))]
+pub(crate) fn from_url(url: &Url, creates: bool) -> Result<Arc<dyn Source>, Error> {
     fn source<DB: Driver>(options: sqlx::Result<Options<DB>>) -> Result<Arc<dyn Source>, Error> {
         let options = options.map_err(|error| {
             let message = format!(
@@ -137,7 +139,11 @@ pub(crate) fn from_url(url: &Url) -> Result<Arc<dyn Source>, Error> {
 
     match url.feature {
         #[cfg(feature = "sqlite")]
-        "sqlite" => source::<sqlx::Sqlite>(super::sqlite::options(&url.text)),
+        "sqlite" => {
+            let options = super::sqlite::options(&url.text, creates);
+            options.iter().filter(|_| !creates).try_for_each(super::sqlite::check_exists)?;
+            source::<sqlx::Sqlite>(options)
+        }
         #[cfg(feature = "postgres")]
         "postgres" => source::<sqlx::Postgres>(super::postgres::options(&url.text)),
         #[cfg(feature = "mysql")]

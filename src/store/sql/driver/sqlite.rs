@@ -8,11 +8,14 @@ use sqlx::{
 };
 
 use super::{Answer, Dialect, Driver, Effect, Session, Statement, Trouble};
-use crate::store::sql::script::Value;
+use crate::{
+    error::{Error, ErrorKind},
+    store::sql::script::Value,
+};
 
 const LEVEL: &str = "synchronous=";
 
-pub(super) fn options(url: &str) -> sqlx::Result<SqliteConnectOptions> {
+pub(super) fn options(url: &str, creates: bool) -> sqlx::Result<SqliteConnectOptions> {
     // sqlx has no parameter for the sync level.
     let (file, query) = url.split_once('?').unwrap_or((url, ""));
     let (levels, others): (Vec<_>, Vec<_>) =
@@ -26,13 +29,23 @@ pub(super) fn options(url: &str) -> sqlx::Result<SqliteConnectOptions> {
         ));
     }
     Ok(options
-        .create_if_missing(true)
+        .create_if_missing(creates)
         .journal_mode(SqliteJournalMode::Wal)
         .synchronous(level)
         // SQLite's own waits grow to 100 ms, and a busy process would starve the others. We retry.
         .busy_timeout(Duration::from_millis(3))
         // A claim commits only once all of its rows have been sent.
         .row_buffer_size(1 << 20))
+}
+
+/// SQLite's own error names no file.
+pub(super) fn check_exists(options: &SqliteConnectOptions) -> Result<(), Error> {
+    let path = options.get_filename();
+    if path.try_exists().unwrap_or(true) {
+        return Ok(());
+    }
+    let message = format!("the SQLite file {path:?} does not exist, and migration is off");
+    Err(Error::new(ErrorKind::Schema, message))
 }
 
 pub(super) fn trouble(error: &dyn DatabaseError) -> Trouble {

@@ -9,6 +9,7 @@ CREATE TABLE IF NOT EXISTS {prefix}jobs (
     declined_at  BIGINT,
     started_at   BIGINT,
     expires_at   BIGINT,
+    waited       BIGINT,
     ttr          BIGINT,
     delay        BIGINT,
     reserves     BIGINT,
@@ -117,6 +118,16 @@ CREATE TABLE IF NOT EXISTS {prefix}schedules (
     timing  VARBINARY(768) NOT NULL,
     last_at BIGINT NOT NULL,
     next_at BIGINT NOT NULL
+) ENGINE = InnoDB;
+
+CREATE TABLE IF NOT EXISTS {prefix}activity (
+    id       BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY,
+    began    BIGINT NOT NULL,
+    started  BIGINT NOT NULL,
+    waited   BIGINT NOT NULL,
+    finished BIGINT NOT NULL,
+    failed   BIGINT NOT NULL,
+    INDEX {prefix}activity_began (began)
 ) ENGINE = InnoDB;
 
 CREATE TABLE IF NOT EXISTS {prefix}locks (

@@ -9,6 +9,7 @@ CREATE TABLE IF NOT EXISTS {prefix}jobs (
     declined_at  BIGINT,
     started_at   BIGINT,
     expires_at   BIGINT,
+    waited       BIGINT,
     ttr          BIGINT,
     delay        BIGINT,
     reserves     BIGINT,
@@ -141,6 +142,16 @@ CREATE TABLE IF NOT EXISTS {prefix}schedules (
     last_at BIGINT NOT NULL,
     next_at BIGINT NOT NULL
 );
+
+CREATE TABLE IF NOT EXISTS {prefix}activity (
+    id       BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    began    BIGINT NOT NULL,
+    started  BIGINT NOT NULL,
+    waited   BIGINT NOT NULL,
+    finished BIGINT NOT NULL,
+    failed   BIGINT NOT NULL
+);
+CREATE INDEX IF NOT EXISTS {prefix}activity_began ON {prefix}activity (began);
 
 CREATE TABLE IF NOT EXISTS {prefix}locks (
     id BIGINT NOT NULL PRIMARY KEY

@@ -9,6 +9,7 @@ CREATE TABLE IF NOT EXISTS {prefix}jobs (
     declined_at  INTEGER,
     started_at   INTEGER,
     expires_at   INTEGER,
+    waited       INTEGER,
     ttr          INTEGER,
     delay        INTEGER,
     reserves     INTEGER,
@@ -124,6 +125,16 @@ CREATE TABLE IF NOT EXISTS {prefix}schedules (
     last_at INTEGER NOT NULL,
     next_at INTEGER NOT NULL
 );
+
+CREATE TABLE IF NOT EXISTS {prefix}activity (
+    id       INTEGER PRIMARY KEY,
+    began    INTEGER NOT NULL,
+    started  INTEGER NOT NULL,
+    waited   INTEGER NOT NULL,
+    finished INTEGER NOT NULL,
+    failed   INTEGER NOT NULL
+);
+CREATE INDEX IF NOT EXISTS {prefix}activity_began ON {prefix}activity (began);
 
 CREATE TABLE IF NOT EXISTS {prefix}locks (
     id INTEGER NOT NULL PRIMARY KEY

@@ -7,25 +7,31 @@
 mod followers;
 mod scribe;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
+use bytes::Bytes;
 use tokio::sync::{RwLock, mpsc, oneshot, watch};
 
 use self::{
     followers::Followers,
     scribe::{Request, Scribe},
 };
-use super::{database::Database, verbs::OUTSIDE, worker::Worker};
+use super::{
+    database::Database,
+    verbs::{OUTSIDE, upkeep::BATCH},
+    worker::Worker,
+};
 use crate::{
     error::Error,
     job::{
-        Cursor, Filter, JobId, JobState, MessageId, Snapshot,
+        Cursor, Filter, JobId, JobKind, JobState, MessageId, Snapshot,
+        activity::Totals,
         hand::Want,
         message::Note,
         track::{Change, Creation, no_such_job},
     },
     store::{
-        Kept, Target,
+        Group, Kept, Target,
         memory::{Closed, Memory},
     },
 };
@@ -107,6 +113,51 @@ impl Tracker {
             return Ok(None);
         }
         Ok(self.database.result(self.serial(target.id)?).await?.map(Kept::Encoded))
+    }
+
+    pub async fn arguments(&self, target: &Target) -> Result<Option<Bytes>, Error> {
+        let arguments = self.database.arguments(self.serial(target.id)?).await?;
+        let info = self.inspect(target).await?.info;
+        Ok(arguments.filter(|_| info.kind == JobKind::Call || !info.state.is_final()))
+    }
+
+    pub async fn breakdown(&self, cap: u64) -> Result<Vec<(Group, u64)>, Error> {
+        self.database.catch_up(&Want::Functions(Arc::default())).await?;
+        self.database.breakdown(cap).await
+    }
+
+    pub async fn activity(&self, seconds: u64) -> Result<(u64, Vec<(u64, Totals)>), Error> {
+        self.database.activity(seconds).await
+    }
+
+    /// Deletes those of these jobs that have ended, and gives their number.
+    pub async fn purge(&self, ids: &[JobId]) -> Result<u64, Error> {
+        self.database
+            .purge(&ids.iter().map(|&id| self.serial(id)).collect::<Result<Vec<_>, _>>()?)
+            .await
+    }
+
+    pub async fn prune(
+        &self,
+        age: Duration,
+        progress: &mut (dyn FnMut(u64) + Send),
+    ) -> Result<u64, Error> {
+        let (database, mut total) = (&self.database, 0);
+        for stale in database.find_stale(age).await? {
+            loop {
+                let count = database.outcomes.run(&database.prune_script(&stale)).await?.changed();
+                total += count as u64;
+                progress(count as u64);
+                if count < BATCH {
+                    break;
+                }
+            }
+        }
+        let mut start = Some(0);
+        while let Some(id) = start {
+            (_, start) = database.prune_tracks(id).await?;
+        }
+        Ok(total)
     }
 
     /// Tells of each change to the job.

@@ -284,6 +284,7 @@ pub(super) fn within<'a>(script: &mut Script<'a>, reach: &'a Reach) -> String {
     };
     match reach {
         Reach::Plain => format!("job.func = '{PLAIN}'"),
+        Reach::Any => format!("job.kind + 0 <> {OUTSIDE}"),
         Reach::Functions(names) => named(names),
         Reach::PutOr(names) if names.is_empty() => format!("job.kind = {PUT}"),
         Reach::PutOr(names) => format!("(job.kind = {PUT} OR {})", named(names)),

@@ -19,6 +19,9 @@ use crate::{
     },
 };
 
+/// In place of a `pass`.
+const KEYLESS: i64 = 7;
+
 /// Keeps the number of distinct statements, and the cost of planning each, small.
 pub(in crate::store::sql) const LINES_A_STATEMENT: usize = 32;
 
@@ -74,6 +77,8 @@ pub(in crate::store::sql) struct Claimed {
     pub declined_for: Duration,
     /// It has expired, or was cancelled during an earlier attempt.
     pub is_doomed: bool,
+    /// For how long it was due.
+    pub waited: Duration,
     pub has_keys: bool,
     /// Its key's quota has not let it through.
     pub lacks_pass: bool,
@@ -186,10 +191,12 @@ impl Database {
         lease: Duration,
     ) -> Script<'a> {
         let (mut script, now) = (self.script(), self.dialect.now());
-        // Each column of each row costs an allocation, so the line is left out when it is known.
+        // Each column of each row costs an allocation, so two share one, and the line is left out
+        // when it is known.
         let returned = format!(
             "id, priority, arguments, metadata, attempts, errors, \
-             CASE WHEN {} THEN -1 ELSE lost_leases END, {now} - declined_at, pass{}",
+             CASE WHEN {} THEN -1 ELSE lost_leases END, {now} - declined_at, \
+             waited * 8 + COALESCE(pass, {KEYLESS}){}",
             self.is_doomed(),
             if stretches.len() == 1 { "" } else { ", func, tube" },
         );
@@ -202,10 +209,12 @@ impl Database {
                 format!("{select} {}", self.dialect.skip_locked())
             });
             let picker = union(selects, false);
+            let greatest = self.dialect.greatest();
             let change = |script: &mut Script<'_>, jobs: &str| {
                 let (token, lease) = (script.number(token), script.number(self.delay(lease)));
                 format!(
-                    "UPDATE {jobs} SET state = {RUNNING}, lease = {token}, started_at = {now}, \
+                    "UPDATE {jobs} SET waited = {greatest}({now} - due_at, 0), \
+                     state = {RUNNING}, lease = {token}, started_at = {now}, \
                      due_at = {now} + {lease}, {USE_PASS}"
                 )
             };
@@ -223,7 +232,8 @@ impl Database {
         let only_line =
             if let [only] = stretches { Some(Arc::new(only.line.clone())) } else { None };
         let claimed = answer.rows.iter().map(|row| {
-            let pass = row.maybe_int(8)?;
+            let (waited, pass) =
+                (row.int(8)? / 8, Some(row.int(8)? % 8).filter(|&pass| pass != KEYLESS));
             let (attempts, lost_leases) = (row.int(4)?.try_into().unwrap_or_default(), row.int(6)?);
             Ok(Claimed {
                 lease: Lease { job: row.int(0)?, token },
@@ -238,6 +248,7 @@ impl Database {
                 lost_leases,
                 declined_for: duration(row.int(7)?),
                 is_doomed: lost_leases < 0,
+                waited: duration(waited),
                 has_keys: pass.is_some(),
                 lacks_pass: pass == Some(NO_PASS),
                 has_used_pass: pass == Some(USED_PASS),

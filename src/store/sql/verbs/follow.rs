@@ -3,6 +3,8 @@
 use std::{collections::HashMap, sync::Arc};
 
 use super::{ABORTED, FINISHED, HELD, OUTSIDE, decode_errors, kind_of, state_of, time};
+use bytes::Bytes;
+
 use crate::{
     error::Error,
     job::{
@@ -154,6 +156,24 @@ impl Database {
             "SELECT DISTINCT channel FROM {table} WHERE job = {job} ORDER BY channel"
         ));
         self.read(&self.reads.run(&script).await?, |row| row.text(0))
+    }
+
+    pub async fn arguments(&self, job: i64) -> Result<Option<Bytes>, Error> {
+        let mut script = self.script();
+        self.select_from_both(
+            &mut script,
+            &[job],
+            ["kind, arguments, body", "kind, arguments, NULL"],
+            "",
+        );
+        let read = self.first_row(&script, |row| {
+            Ok((kind_of(row.int(1)?), row.bytes(2)?.to_vec(), row.bytes(3)?.to_vec()))
+        });
+        Ok(match read.await? {
+            Some((JobKind::Call, json, _)) => Some(json.into()),
+            Some((JobKind::Put, _, body)) => Some(body.into()),
+            _ => None,
+        })
     }
 
     pub async fn result(&self, job: i64) -> Result<Option<JobResult>, Error> {

@@ -23,7 +23,7 @@ impl Database {
              {now} - MIN(CASE WHEN due_at <= {now} THEN due_at END) \
              FROM {jobs} WHERE state + 0 IN ({WAITING}, {READY}) AND kind + 0 = {CALL} GROUP BY func"
         ));
-        let functions = self.read(&self.reads.run(&script).await?, |row| {
+        let functions = self.read(&self.surveys.run(&script).await?, |row| {
             let counts = [row.int(1)?, row.int(2)?].map(i64::cast_unsigned);
             Ok((row.text(0)?, counts, row.maybe_int(3)?.map(duration)))
         })?;

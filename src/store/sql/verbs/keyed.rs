@@ -132,7 +132,9 @@ impl Database {
         if self.dialect == Dialect::MySql && !is_applications && !names.is_empty() {
             let mut probe = self.script();
             let (table, names) = (self.dialect.by_primary_key(&self.keys), probe.any_text(&names));
-            probe.push(format!("SELECT 1 FROM {table} WHERE name {names} FOR UPDATE NOWAIT"));
+            probe.push(format!(
+                "SELECT is_restored FROM {table} WHERE name {names} FOR UPDATE NOWAIT"
+            ));
             talk.run(&probe).await?;
         }
         let blank: Vec<_> = names.iter().map(|&name| (name, 0, false)).collect();
@@ -267,12 +269,16 @@ impl Database {
         locked.retain(|(name, job)| stale.remove(name) == Some(*job));
 
         let names: Vec<_> = locked.iter().map(|(name, _)| name.as_str()).collect();
-        if !names.is_empty() {
-            let mut script = self.script();
-            let (delete, among) = (self.dialect.delete_by_key(&self.keys), script.any_text(&names));
-            script.push(format!("{delete} WHERE name {among}"));
-            talk.run(&script).await?;
+        let mut script = self.script();
+        for names in self.in_runs(&names) {
+            self.delete_among(
+                &mut script,
+                (&self.keys, "name"),
+                Column::texts(names.iter().copied()),
+                "TRUE",
+            );
         }
+        talk.run(&script).await?;
         Ok(stale.into_values().collect())
     }
 }

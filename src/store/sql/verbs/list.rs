@@ -31,12 +31,12 @@ pub(super) struct Group {
 }
 
 impl Group {
-    fn new(kind: i64, function: impl Into<String>, tube: impl Into<String>) -> Self {
+    pub fn new(kind: i64, function: impl Into<String>, tube: impl Into<String>) -> Self {
         Self { kind, function: function.into(), tube: tube.into(), rank: i64::MIN }
     }
 
     /// A space comes before any character of a name.
-    fn next_line(&self) -> Self {
+    pub fn next_line(&self) -> Self {
         Self::new(self.kind, &self.function, format!("{} ", self.tube))
     }
 
@@ -263,7 +263,12 @@ impl Database {
     }
 
     /// The jobs in this state, by way of an index that groups them.
-    fn in_state(&self, script: &mut Script<'_>, state: JobState, filter: &Filter) -> String {
+    pub(super) fn in_state(
+        &self,
+        script: &mut Script<'_>,
+        state: JobState,
+        filter: &Filter,
+    ) -> String {
         let (table, code) =
             (if state.is_final() { &self.history } else { &self.jobs }, state as i64);
         // SQLite uses a partial index only if the query repeats its condition.

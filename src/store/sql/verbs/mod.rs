@@ -1,5 +1,7 @@
 //! What the store asks of a database, each written once for all three. Times are microseconds.
 
+mod activity;
+mod breakdown;
 pub(super) mod by_hand;
 pub(super) mod claim;
 mod count;

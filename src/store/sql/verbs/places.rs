@@ -197,8 +197,12 @@ impl Database {
 
     pub(super) fn drop_nudges(&self, script: &mut Script<'_>, ids: &[i64]) {
         if !ids.is_empty() {
-            let (delete, among) = (self.dialect.delete_by_key(&self.nudges), script.any_int(ids));
-            script.push(format!("{delete} WHERE id {among}"));
+            self.delete_among(
+                script,
+                (&self.nudges, "id"),
+                Column::ints(ids.iter().copied()),
+                "TRUE",
+            );
         }
     }
 
@@ -353,17 +357,21 @@ impl Database {
             if jobs.is_empty() {
                 continue;
             }
-            let change = match to {
-                Some(stage) => {
-                    format!(
-                        "UPDATE {} SET stage = {stage}",
-                        self.dialect.by_primary_key(&self.places)
-                    )
-                }
-                None => self.dialect.delete_by_key(&self.places),
+            let of_kind = format!("has_quota = {}", i64::from(has_quota));
+            let Some(stage) = to else {
+                self.delete_among(
+                    script,
+                    (&self.places, "job"),
+                    Column::ints(jobs.into_iter()),
+                    &of_kind,
+                );
+                continue;
             };
-            let (among, has_quota) = (script.any_int(&jobs), i64::from(has_quota));
-            script.push(format!("{change} WHERE job {among} AND has_quota = {has_quota}"));
+            let (places, among) =
+                (self.dialect.by_primary_key(&self.places), script.any_int(&jobs));
+            script.push(format!(
+                "UPDATE {places} SET stage = {stage} WHERE job {among} AND {of_kind}"
+            ));
         }
     }
 }

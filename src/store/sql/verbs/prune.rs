@@ -6,7 +6,11 @@ use super::{kind_of, list::Group, micros};
 use crate::{
     error::Error,
     job::{Filter, JobState},
-    store::sql::{database::Database, reading::Reading, script::runs_of},
+    store::sql::{
+        database::Database,
+        reading::Reading,
+        script::{Column, Script, runs_of},
+    },
 };
 
 /// How many tracks one step looks at.
@@ -39,7 +43,16 @@ impl Database {
         Ok(stale)
     }
 
-    pub async fn prune(&self, Stale(state, group, kept_since): &Stale) -> Result<usize, Error> {
+    pub async fn prune(&self, stale: &Stale) -> Result<usize, Error> {
+        Ok(self
+            .outcomes
+            .run_if_free(&self.prune_script(stale))
+            .await?
+            .unwrap_or_default()
+            .changed())
+    }
+
+    pub fn prune_script<'a>(&self, Stale(state, group, kept_since): &'a Stale) -> Script<'a> {
         let mut script = self.script();
         let jobs = self.in_group(&mut script, *state, &Filter::default(), group);
         let picker = self
@@ -50,7 +63,17 @@ impl Database {
             |_, table| format!("DELETE FROM {table}"),
             None,
         );
-        Ok(self.outcomes.run_if_free(&script).await?.unwrap_or_default().changed())
+        script
+    }
+
+    /// Deletes these jobs, which have ended, with their status and messages.
+    pub async fn purge(&self, ids: &[i64]) -> Result<u64, Error> {
+        let mut script = self.script();
+        for (table, key) in [(&self.messages, "job"), (&self.tracks, "job"), (&self.history, "id")]
+        {
+            self.delete_among(&mut script, (table, key), Column::ints(ids.iter().copied()), "TRUE");
+        }
+        Ok(self.changes.run(&script).await?.changed() as u64)
     }
 
     /// Deletes the status and messages of jobs that are gone, however they went, among some from

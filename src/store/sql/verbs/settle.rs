@@ -40,6 +40,7 @@ pub(in crate::store::sql) struct Return {
     attempts: Option<u32>,
     errors: Option<String>,
     is_declined: bool,
+    pub is_aborted: bool,
     /// What a buried job's tickets say.
     pub burial: Option<String>,
 }
@@ -49,7 +50,15 @@ impl Return {
 
     pub const fn postponed(delay: Duration) -> Self {
         let state = if delay.is_zero() { READY } else { WAITING };
-        Self { state, delay, attempts: None, errors: None, is_declined: false, burial: None }
+        Self {
+            state,
+            delay,
+            attempts: None,
+            errors: None,
+            is_declined: false,
+            is_aborted: false,
+            burial: None,
+        }
     }
 
     pub fn declined(delay: Duration) -> Self {
@@ -59,6 +68,10 @@ impl Return {
     pub fn after_attempt(delay: Duration, history: &History) -> Self {
         let errors = encode_errors(&history.errors);
         Self { attempts: Some(history.attempts), errors, ..Self::postponed(delay) }
+    }
+
+    pub fn aborted(history: &History) -> Self {
+        Self { is_aborted: true, ..Self::after_attempt(Duration::ZERO, history) }
     }
 
     pub fn buried(error: String, history: &History) -> Self {
@@ -132,11 +145,12 @@ impl Database {
             ("attempts", Column::ints(each().map(|one| one.attempts.map(i64::from)))),
             ("errors", Column::texts(each().map(|one| one.errors.as_deref()))),
             ("is_declined", Column::ints(each().map(|one| i64::from(one.is_declined)))),
+            ("is_aborted", Column::ints(each().map(|one| i64::from(one.is_aborted)))),
         ]);
         let changes = [
             "state = batch.state",
             "lease = NULL",
-            DOOM_IF_CANCELLED,
+            &DOOM_IF_CANCELLED.replace("IS NULL", "IS NULL AND batch.is_aborted = 0"),
             &format!("due_at = {now} + batch.delay"),
             // No longer NULL, it shows that the job has lost its unique or debounce key.
             &format!(

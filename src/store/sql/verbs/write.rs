@@ -75,6 +75,28 @@ impl Database {
         script.push(format!("INSERT INTO {table} ({}) {rows} {start} {changes}", names.join(", ")));
     }
 
+    /// Deletes the rows that meet `condition`, and whose `key`, the start of the primary one, is among
+    /// `values`. Only a join keeps MySQL from reading all of a small table, and waiting for its locks.
+    pub(super) fn delete_among<'a>(
+        &self,
+        script: &mut Script<'a>,
+        (table, key): (&str, &str),
+        values: Column<'a>,
+        condition: &str,
+    ) {
+        let batch = script.batch([("wanted", values)]);
+        script.push(match self.dialect {
+            Dialect::MySql => format!(
+                "DELETE {table} FROM {batch} STRAIGHT_JOIN {} ON {key} = wanted WHERE {condition}",
+                self.dialect.by_primary_key(table),
+            ),
+            Dialect::Sqlite | Dialect::Postgres => {
+                let among = self.dialect.among(&format!("SELECT wanted FROM {batch}"));
+                format!("DELETE FROM {table} WHERE {key} {among} AND {condition}")
+            }
+        });
+    }
+
     /// Changes the jobs, as `job`, that have the ids in `batch` and meet `condition`.
     pub(super) fn update_from(
         &self,

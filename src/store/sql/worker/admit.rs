@@ -35,7 +35,7 @@ impl Worker {
             }
             let spec = self.functions[row.line.function.as_str()];
             match decode(&row, spec) {
-                Ok(job) => jobs.push((row.lease, job.with_history(row.history))),
+                Ok(job) => jobs.push((row.lease, job.with_history(row.history), row.waited)),
                 Err(error) => {
                     let fate = self.refusal(row.lease, spec, row.history, row.declined_for, &error);
                     self.report(row.lease, fate);

@@ -14,6 +14,7 @@ mod plan;
 mod pruner;
 mod quarantine;
 mod rations;
+mod recorder;
 mod reporter;
 mod room;
 mod shortcut;
@@ -180,6 +181,7 @@ impl Worker {
         [CALL, PUT, OUTSIDE].into_iter().for_each(|kind| self.prune_also(kind));
         runtime.spawn(self.clone().listen());
         runtime.spawn(gatekeeper::run(self.clone()));
+        runtime.spawn(recorder::run(self.clone(), memory.clone()));
         runtime.spawn(feeder::run(self.clone(), memory));
         Ok(())
     }

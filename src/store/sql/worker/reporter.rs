@@ -34,6 +34,7 @@ impl Fate {
     fn into_outcome(self) -> Option<Outcome> {
         match self {
             Self::Finished(result) => Some(Outcome::Finished(Output::Json(result))),
+            Self::Returned(returned) if returned.is_aborted => Some(Outcome::Aborted),
             Self::Returned(returned) => returned.burial.map(Outcome::Buried),
         }
     }
@@ -49,6 +50,7 @@ impl Worker {
             ),
             Verdict::Wait(delay) => Fate::Returned(Return::after_attempt(delay, &job.history())),
             Verdict::Bury(error) => Fate::Returned(Return::buried(error, &job.history())),
+            Verdict::Abort => Fate::Returned(Return::aborted(&job.history())),
             Verdict::HandBack => Fate::Returned(Return::AS_IT_WAS),
         };
         self.report(lease, fate)
@@ -142,6 +144,8 @@ async fn write(worker: &Worker, fates: &[(Lease, Fate)]) -> Result<(usize, usize
     let mut doomed = 0;
     if stored < returns.len() {
         doomed = database.outcomes.run(&database.give_back(&returns, true)).await?.changed();
+    }
+    if stored < returns.len() || returns.iter().any(|(_, returned)| returned.is_aborted) {
         // If this fails, a later chore ends them.
         let ids: Vec<_> = returns.iter().map(|(lease, _)| lease.job).collect();
         let _ = database.end_some_overdue(Some(&ids)).await;

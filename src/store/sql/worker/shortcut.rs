@@ -83,7 +83,11 @@ impl Shortcut<'_> {
             // Decoded like any other, so that a function sees the same wherever it runs.
             match spec.decode_arguments(&new.arguments) {
                 Ok(job) => {
-                    jobs.push((lease, job.with_options(new.options.clone()).with_history(history)));
+                    jobs.push((
+                        lease,
+                        job.with_options(new.options.clone()).with_history(history),
+                        Duration::ZERO,
+                    ));
                 }
                 Err(error) => {
                     worker.report(

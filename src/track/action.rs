@@ -1,0 +1,145 @@
+//! Repairs, on one job or on a page of them.
+
+use futures::future::join_all;
+use serde::Serialize;
+
+use super::{JobHandle, Jobs};
+use crate::{
+    error::{Error, ErrorKind},
+    job::{
+        Cursor, JobId, JobInfo, JobKind, JobState,
+        hand::{Reach, Verb},
+    },
+    store::{Target, on_store},
+};
+
+/// What an operator can do to a job, with [`JobHandle::apply`] or [`Jobs::apply`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Action {
+    /// Makes a buried job ready. A call gets all of its retries again.
+    Kick,
+    /// Makes a waiting job ready, unless a key holds it back.
+    RunNow,
+    /// [Cancels](JobHandle::cancel) an unfinished job, for this reason.
+    Cancel(String),
+    /// Removes a job that is not running, or that has ended. Outside work must have ended.
+    Delete,
+}
+
+/// What came of [`Jobs::apply`].
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Applied {
+    /// The jobs that the action changed.
+    pub changed: u64,
+    /// Those whose states did not allow it.
+    pub skipped: u64,
+    /// Where to go on, if there may be more.
+    pub next: Option<Cursor>,
+}
+
+impl Action {
+    /// The state that it needs, if that is only one.
+    fn state(&self) -> Option<JobState> {
+        match self {
+            Self::Kick => Some(JobState::Buried),
+            Self::RunNow => Some(JobState::Waiting),
+            Self::Cancel(_) | Self::Delete => None,
+        }
+    }
+
+    fn check(&self, JobInfo { id, state, kind, .. }: &JobInfo) -> Result<(), Error> {
+        let rule = match self {
+            Self::Kick if *state != JobState::Buried => "only a buried job can be kicked",
+            Self::RunNow if *state != JobState::Waiting => "only a waiting job can be run now",
+            Self::Delete if state.is_final() => return Ok(()),
+            Self::Delete if *state == JobState::Running || *kind == JobKind::Outside => {
+                "cancel it, and delete it once it has ended"
+            }
+            _ if state.is_final() => "that is final",
+            _ => return Ok(()),
+        };
+        Err(Error::new(ErrorKind::WrongState, format!("job {id} is {state}; {rule}")))
+    }
+}
+
+impl JobHandle {
+    /// Kicks, hastens, cancels or deletes the job.
+    ///
+    /// # Errors
+    /// `WrongState` if its state does not allow that, and `NotFound`. `Full` if a queue in memory has
+    /// no room for a kicked call. Those of the database.
+    pub async fn apply(&self, action: &Action) -> Result<(), Error> {
+        let info = self.snapshot().await?.info;
+        action.check(&info)?;
+        if info.state.is_final() {
+            return on_store!(self.memory, tracker.purge(&[info.id])).map(drop);
+        }
+        self.carry_out(action).await
+    }
+
+    /// For an unfinished job.
+    async fn carry_out(&self, action: &Action) -> Result<(), Error> {
+        let verb = match action {
+            Action::Cancel(reason) => return self.cancel(reason).await,
+            Action::Kick | Action::RunNow => Verb::Kick,
+            Action::Delete => Verb::Delete,
+        };
+        if !on_store!(self.memory, desk.apply(self.id(), None, verb, &Reach::Any))? {
+            let message = format!("job {} is held back by a key, or has just changed", self.id());
+            return Err(Error::new(ErrorKind::WrongState, message));
+        }
+        if verb == Verb::Kick {
+            self.memory.resume();
+            #[cfg(feature = "sql")]
+            self.memory.backing::<crate::store::sql::Sql>().inspect(|sql| sql.resume());
+        }
+        Ok(())
+    }
+}
+
+impl Jobs {
+    /// Applies `action` to those jobs of one page whose states allow it. For a whole filter, go on
+    /// [`after`](Self::after) its `next` until there is none; jobs made meanwhile are left alone.
+    ///
+    /// # Errors
+    /// As for [`page`](Self::page), and as for [`JobHandle::apply`] but for `WrongState` and
+    /// `NotFound`. Some of the page may have been changed.
+    pub async fn apply(&self, action: &Action) -> Result<Applied, Error> {
+        let mut listing = self.clone();
+        listing.filter.state = listing.filter.state.or(action.state());
+        let (mut page, mut applied) = (listing.page().await?, Applied::default());
+        // Those that have ended come last, and may be millions.
+        if *action != Action::Delete && page.jobs.iter().any(|job| job.state.is_final()) {
+            page.jobs.retain(|job| !job.state.is_final());
+            page.next = None;
+        }
+
+        let allowed = page.jobs.iter().filter(|job| action.check(job).is_ok());
+        let (ended, unfinished): (Vec<_>, Vec<_>) = allowed.partition(|job| job.state.is_final());
+        let change = async |id: JobId| {
+            let target = Target { id, owner: None, attempt: None };
+            JobHandle { memory: self.memory.clone(), target }.carry_out(action).await
+        };
+        // Oldest first, which is the order that they had. Together they share commits.
+        let changes: Vec<_> = unfinished.iter().rev().map(|job| change(job.id)).collect();
+        for outcome in join_all(changes).await {
+            match outcome {
+                Ok(()) => applied.changed += 1,
+                Err(error)
+                    if matches!(error.kind(), ErrorKind::WrongState | ErrorKind::NotFound) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        if !ended.is_empty() {
+            let ids: Vec<_> = ended.iter().map(|job| job.id).collect();
+            applied.changed += on_store!(self.memory, tracker.purge(&ids))?;
+        }
+        Ok(Applied {
+            skipped: page.jobs.len() as u64 - applied.changed,
+            next: page.next,
+            ..applied
+        })
+    }
+}
