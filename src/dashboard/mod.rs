@@ -28,6 +28,8 @@ use crate::{Queue, http::Access};
 /// ```
 ///
 /// With a token, open `/jobs?token=...`. The browser then keeps a cookie in its place.
+///
+/// To axum, `/jobs/` is another path. `nest_service("/jobs", dashboard.router::<()>())` serves both.
 #[derive(Debug)]
 #[must_use]
 pub struct Dashboard {

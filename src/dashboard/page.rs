@@ -11,7 +11,28 @@ macro_rules! assets {
     ($($name:literal),* $(,)?) => { &[$(($name, include_str!(concat!("assets/", $name)))),*] };
 }
 
-const ASSETS: &[(&str, &str)] = assets!["app.js", "style.css"];
+const ASSETS: &[(&str, &str)] = assets![
+    "actions.js",
+    "api.js",
+    "app.js",
+    "channels.js",
+    "chart.js",
+    "counts.js",
+    "dialog.js",
+    "dom.js",
+    "format.js",
+    "header.js",
+    "icon.svg",
+    "job.js",
+    "jobs.js",
+    "keys.js",
+    "overview.js",
+    "parts.js",
+    "route.js",
+    "schedules.js",
+    "style.css",
+    "theme.js"
+];
 
 /// Its links are relative, so that they also work behind a proxy that changes the prefix.
 pub(super) async fn index(OriginalUri(uri): OriginalUri) -> Html<String> {

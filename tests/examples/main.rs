@@ -4,7 +4,15 @@ mod api_client;
 #[cfg(feature = "beanstalkd")]
 #[path = "../common/beanstalkd.rs"]
 mod beanstalkd;
+#[cfg(all(unix, any(feature = "sqlite", feature = "dashboard")))]
+#[cfg_attr(
+    not(all(feature = "sqlite", feature = "dashboard")),
+    allow(dead_code, reason = "each page's tests use a part")
+)]
+mod browser;
 mod checkpoint;
+#[cfg(all(unix, feature = "dashboard"))]
+mod dashboard;
 #[cfg(feature = "sql")]
 #[path = "../common/databases.rs"]
 mod databases;
@@ -12,11 +20,13 @@ mod debounced_save;
 #[cfg(all(unix, feature = "sql"))]
 mod export;
 mod hello;
+#[cfg(all(unix, any(feature = "sql", feature = "dashboard")))]
+mod http;
 mod jonk;
 mod matchmaking;
 #[cfg(all(unix, feature = "cron"))]
 mod nightly_report;
-#[cfg(all(unix, any(feature = "sql", feature = "cron")))]
+#[cfg(all(unix, any(feature = "sql", feature = "cron", feature = "dashboard")))]
 #[cfg_attr(not(feature = "sql"), allow(dead_code, reason = "the databases' tests use the rest"))]
 mod process;
 mod programs;

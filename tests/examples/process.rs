@@ -49,6 +49,12 @@ impl Process {
         assert_eq!(self.child.wait().unwrap().code(), None, "it had ended by itself");
     }
 
+    /// As Ctrl-C does.
+    #[cfg(feature = "dashboard")]
+    pub fn interrupt(&mut self) {
+        crate::signals::stop(&mut self.child, "INT");
+    }
+
     pub fn terminate(&mut self) {
         terminate(&mut self.child);
     }

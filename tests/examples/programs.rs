@@ -27,6 +27,8 @@ const NAMES: &[&str] = &[
     "api_client",
     #[cfg(feature = "cron")]
     "nightly_report",
+    #[cfg(feature = "dashboard")]
+    "dashboard",
 ];
 
 pub fn example(name: &str) -> Command {
@@ -57,8 +59,9 @@ fn build() -> HashMap<String, PathBuf> {
     cargo.arg("--target-dir").arg(profile_dir.parent().unwrap());
     if let Some(features) = features_of(&test, profile_dir) {
         cargo.args(["--no-default-features", "--features", &features.join(",")]);
-    } else if cfg!(feature = "cron") {
-        cargo.arg("--features=cron");
+    } else {
+        cargo.args(cfg!(feature = "cron").then_some("--features=cron"));
+        cargo.args(cfg!(feature = "dashboard").then_some("--features=dashboard"));
     }
     // Cargo sets these for a test. A build script that watches one would run again.
     for (key, _) in env::vars_os() {

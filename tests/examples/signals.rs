@@ -24,8 +24,13 @@ pub fn wait_for<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
 
 /// Sends SIGTERM, and checks that the exit is clean.
 pub fn terminate(child: &mut Child) {
+    stop(child, "TERM");
+}
+
+/// Sends a signal, and checks that the exit is clean.
+pub fn stop(child: &mut Child, signal: &str) {
     // The shell's `kill`, since small systems have no other.
-    stdout_of(Command::new("sh").args(["-c", &format!("kill -TERM {}", child.id())]));
+    stdout_of(Command::new("sh").args(["-c", &format!("kill -{signal} {}", child.id())]));
     let status = wait_for("the exit", || child.try_wait().unwrap());
     assert!(status.success(), "{status}");
 }

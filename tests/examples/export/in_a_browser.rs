@@ -2,8 +2,9 @@
 
 use std::fs;
 
-use super::{TITLE, assert_whole, browser::Browser, csv, role};
+use super::{TITLE, assert_whole, csv, role};
 use crate::{
+    browser::Browser,
     databases::{Kind, Scratch},
     process::Process,
     signals::wait_for,

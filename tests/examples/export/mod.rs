@@ -1,9 +1,6 @@
 //! The export example, with its web side and its worker in two processes.
 
 #[cfg(feature = "sqlite")]
-mod browser;
-mod http;
-#[cfg(feature = "sqlite")]
 mod in_a_browser;
 mod over_http;
 

@@ -4,13 +4,10 @@ use std::{io::BufRead, net::SocketAddr};
 
 use serde_json::{Value, json};
 
-use super::{
-    TITLE, assert_whole, csv,
-    http::{Response, send},
-    role,
-};
+use super::{TITLE, assert_whole, csv, role};
 use crate::{
     databases::{Kind, Scratch},
+    http::{Response, send},
     process::Process,
 };
 

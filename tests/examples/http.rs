@@ -1,4 +1,4 @@
-//! Just enough of an HTTP client for the example and for ChromeDriver.
+//! Just enough of an HTTP client for the examples and for ChromeDriver.
 
 use std::{
     io::{self, BufRead, BufReader, Read, Write},

@@ -5,8 +5,7 @@ use std::{fs, net::SocketAddr, os::unix::fs::MetadataExt, path::PathBuf, process
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::http::send;
-use crate::{process::Process, signals::wait_for};
+use crate::{http::send, process::Process, signals::wait_for};
 
 pub struct Browser {
     address: SocketAddr,
@@ -39,7 +38,10 @@ impl Browser {
             args.push("--no-sandbox"); // It does not start as root otherwise.
         }
         let prefs = json!({ "download.default_directory": folder.path().join("downloads") });
-        let wanted = json!({ "goog:chromeOptions": { "args": args, "prefs": prefs } });
+        let wanted = json!({
+            "goog:chromeOptions": { "args": args, "prefs": prefs },
+            "goog:loggingPrefs": { "browser": "WARNING" },
+        });
         let address = SocketAddr::from(([127, 0, 0, 1], port));
         let made = post(address, "/session", json!({ "capabilities": { "alwaysMatch": wanted } }));
         let session = format!("/session/{}", made["sessionId"].as_str().unwrap());
@@ -84,6 +86,30 @@ impl Browser {
 
     pub fn texts(&self, selector: &str) -> Vec<String> {
         serde_json::from_value(self.read(selector, "textContent").into()).unwrap()
+    }
+
+    /// Gives what the script returns.
+    pub fn run(&self, script: &str) -> Value {
+        self.post("execute/sync", json!({ "script": script, "args": [] }))
+    }
+
+    /// Types into whatever has the focus.
+    pub fn press(&self, keys: &str) {
+        let stroke = |key| ["keyDown", "keyUp"].map(|kind| json!({ "type": kind, "value": key }));
+        let strokes: Vec<_> = keys.chars().flat_map(stroke).collect();
+        let keyboard = json!({ "type": "key", "id": "keyboard", "actions": strokes });
+        self.post("actions", json!({ "actions": [keyboard] }));
+    }
+
+    /// Sends a command of the DevTools protocol.
+    pub fn devtools(&self, command: &str, parameters: Value) {
+        self.post("goog/cdp/execute", json!({ "cmd": command, "params": parameters }));
+    }
+
+    /// The console's warnings and errors since the last call, breaches of a policy included.
+    pub fn complaints(&self) -> Vec<String> {
+        let entries = self.post("se/log", json!({ "type": "browser" }));
+        entries.as_array().unwrap().iter().map(|entry| entry["message"].to_string()).collect()
     }
 
     /// Where a download is once it is complete.
