@@ -131,6 +131,13 @@ mod manual {
         tracking: "../docs/tracking.md",
         tubes: "../docs/tubes.md",
     }
+
+    #[cfg(all(feature = "dashboard", feature = "metrics"))]
+    pages! {
+        dashboard: "../docs/dashboard.md",
+        http: "../docs/http.md",
+        metrics: "../docs/metrics.md",
+    }
 }
 
 /// What the attribute's expansion names. It is no part of the API.

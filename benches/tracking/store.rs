@@ -34,11 +34,15 @@ impl Store {
         self.join(builder).await
     }
 
+    /// The URL and the table prefix of the last new queue.
+    pub fn place(&self) -> Option<(&str, String)> {
+        self.server.as_ref().map(|(_, url)| (url.as_str(), format!("bench{}_", self.queues.get())))
+    }
+
     /// On a database, it shares the tables of the last new queue.
     pub async fn join(&self, builder: Builder) -> Result<Queue> {
-        let prefix = format!("bench{}_", self.queues.get());
-        Ok(match &self.server {
-            Some((_, url)) => builder.table_prefix(prefix).connect(url).await?,
+        Ok(match self.place() {
+            Some((url, prefix)) => builder.table_prefix(prefix).connect(url).await?,
             None => builder.capacity(usize::MAX).build()?,
         })
     }
