@@ -9,6 +9,7 @@ use crate::error::{Error, ErrorKind};
 
 const MAX_KEY_BYTES: usize = 500;
 const DEBOUNCE: &str = "debounce:";
+const LIMIT: &str = "limit:";
 
 /// The keys that a call was made with, from [`JobInfo`](crate::JobInfo).
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -90,7 +91,7 @@ impl Keys {
     }
 
     pub(crate) fn limit_name(&self) -> Option<KeyName> {
-        self.limit.as_ref().map(|(key, _)| format!("limit:{key}").into())
+        self.limit.as_ref().map(|(key, _)| format!("{LIMIT}{key}").into())
     }
 
     /// How much longer a debounce makes a job of this age wait.
@@ -104,6 +105,11 @@ impl Keys {
 /// Of a function's own quota.
 pub(crate) fn function_name(function: &str) -> KeyName {
     format!("function:{function}").into()
+}
+
+#[cfg(feature = "sql")]
+pub(crate) fn is_limit(name: &str) -> bool {
+    name.starts_with(LIMIT)
 }
 
 /// Whether a job leaves this lane when it is buried.

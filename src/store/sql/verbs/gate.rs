@@ -14,7 +14,8 @@ use super::{
     CALL, HELD, READY, WAITING,
     follow::json,
     micros,
-    places::{ATTEMPT_OVER, GATE_LOCK, IN_LINE, Nudge, Place, STARTED, Starts, THROUGH},
+    nudges::{ATTEMPT_OVER, GATE_LOCK, Nudge, Starts},
+    places::{IN_LINE, Place, STARTED, THROUGH},
     standing::{NEEDS_NO_PASS, NO_PASS, PASS, Standing},
     upkeep::BATCH,
 };
@@ -22,7 +23,7 @@ use crate::{
     error::{Error, ErrorKind},
     job::{
         Keys,
-        keys::{KeyName, burial_frees},
+        keys::{KeyName, burial_frees, is_limit},
         quota::Usage,
     },
     store::sql::{database::Database, link::Waits, script::Script, talk::Talk},
@@ -174,7 +175,7 @@ impl Round<'_> {
         let standings = database.standings(talk, &jobs).await?;
         let has_ended = |id: &i64| standings.get(id).is_none_or(|job| !job.is_unfinished());
         let ended: Vec<_> = jobs.iter().copied().filter(has_ended).collect();
-        let has_quota = |name: &&str| name.starts_with("limit:");
+        let has_quota = |name: &&str| is_limit(name);
         let quotas: Vec<_> = names.iter().copied().filter(has_quota).collect();
         let later = database.later_nudges(talk, (&quotas, &ended), self.now).await?;
         let still_running = self.take_in(later, nudges);
@@ -270,8 +271,7 @@ impl Round<'_> {
     /// The start of each line, as far as there may be room.
     async fn read_lines(&mut self, talk: &mut Talk<'_, '_>) -> sqlx::Result<Vec<Vec<Place>>> {
         let mut lines = HashMap::<KeyName, Vec<Place>>::new();
-        let is_open =
-            |(name, tally): &(&KeyName, &Tally)| name.starts_with("limit:") || tally.granted == 0;
+        let is_open = |(name, tally): &(&KeyName, &Tally)| is_limit(name) || tally.granted == 0;
         let open: Vec<_> = self.keys.iter().filter(is_open).map(|(name, _)| (&**name, 2)).collect();
         for place in self.database.places_in_line(talk, &open).await? {
             lines.entry(place.name.clone()).or_default().push(place);

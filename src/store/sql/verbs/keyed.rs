@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, HashMap};
 use super::{
     HELD, RUNNING, WAITING, duration,
     insert::NewJob,
-    places::Nudge,
+    nudges::Nudge,
     standing::{NEEDS_NO_PASS, NO_PASS, Standing},
 };
 use crate::{

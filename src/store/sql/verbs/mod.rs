@@ -12,6 +12,7 @@ pub(super) mod insert;
 pub(super) mod inspect;
 pub(super) mod keyed;
 mod list;
+mod nudges;
 mod peek;
 mod places;
 mod prune;

@@ -6,7 +6,7 @@ use super::{
     CALL, RUNNING,
     claim::{Claimed, Stretch},
     duration,
-    places::{QUOTA_LOCK, Starts},
+    nudges::{QUOTA_LOCK, Starts},
 };
 use crate::{
     error::{Error, ErrorKind},
