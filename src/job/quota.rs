@@ -6,6 +6,10 @@ use crate::error::{Error, ErrorKind};
 
 const LONGEST_PERIOD: Duration = Duration::from_secs(366 * 24 * 60 * 60);
 
+/// A call that must wait for longer than this for its function's rate gives back what its key has
+/// granted it. For a shorter wait, lining up again would cost more than it gains.
+pub(crate) const LONG_WAIT: Duration = Duration::from_secs(2);
+
 /// Up to this many starts a period, each is remembered by itself.
 const EXACT_STARTS: u32 = 256;
 

@@ -17,6 +17,7 @@ suite! {
         an_overruled_job_keeps_its_functions_slot_until_it_returns,
         calls_that_disagree_each_follow_their_own_quota,
         held_jobs_start_by_priority,
+        a_job_that_waits_for_its_functions_rate_leaves_its_key_to_others,
     ],
 }
 
@@ -150,4 +151,12 @@ async fn held_jobs_start_by_priority(site: Site) {
     }
     running.succeed();
     site.puppets.run([2, 4, 3, 1]).await;
+}
+
+async fn a_job_that_waits_for_its_functions_rate_leaves_its_key_to_others(site: Site) {
+    let one = Quota::new().max_running(1);
+    let tickets = HOURLY.on(&site.queue).limit("k", one).call_many(1..4).await.unwrap();
+    ACT.on(&site.other).limit("k", one).call(10).await.unwrap();
+    site.puppets.run([1, 10]).await;
+    site.until_state(&tickets[2], JobState::Ready).await;
 }

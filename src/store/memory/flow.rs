@@ -1,7 +1,7 @@
 //! What the memory store knows of keys, quotas and paused tubes.
 //!
 //! 1. A call passes its lane, its tube, its key's quota and its function's, in that order. It keeps
-//!    what it has been granted while it waits for the rest, so two quotas cannot pass it to and fro.
+//!    what it has been granted through a short wait, so two quotas cannot pass it to and fro.
 //! 2. A call that is held back is a card in the catalog which no runner sees, and is in exactly one
 //!    lane's or turnstile's line.
 //! 3. A call is a member from its acceptance to its end if it has keys, and otherwise only while
@@ -19,7 +19,7 @@ use crate::{
     job::{
         Quota,
         keys::KeyName,
-        quota::{Rate, Usage},
+        quota::{LONG_WAIT, Rate, Usage},
     },
     registry::Receipt,
 };
@@ -106,6 +106,13 @@ impl Turnstile {
         while let Some((_, count)) = self.lapses.pop_front_if(|&mut (time, _)| time <= now) {
             self.usage.starts -= count;
         }
+    }
+
+    pub fn is_shut_for_long(&self, quota: Quota, now: u64) -> bool {
+        let wait = |rate: Rate| {
+            self.lapses.front().map_or(nanos(rate.period), |first| first.0.saturating_sub(now))
+        };
+        quota.rate_room(self.usage) == 0 && quota.rate.map(wait) > Some(nanos(LONG_WAIT))
     }
 
     /// When a call may be let through, or else when there is nothing left to remember.

@@ -44,6 +44,10 @@ impl Locked<'_> {
         } else if let Some((name, quota)) = limit.filter(|one| !self.grant(serial, &one.0, one.1)) {
             (name, quota, JobState::Waiting)
         } else if let Some((name, quota)) = own.filter(|one| !self.grant(serial, &one.0, one.1)) {
+            let now = self.store().clock.now();
+            if self.flow.turnstiles.get(&name).is_some_and(|own| own.is_shut_for_long(quota, now)) {
+                self.leave_turnstiles(serial);
+            }
             (name, quota, JobState::Ready)
         } else {
             return false;

@@ -15,6 +15,7 @@ use super::{
     follow::json,
     micros,
     nudges::{ATTEMPT_OVER, GATE_LOCK, Nudge, Starts},
+    obstacles::Obstacles,
     places::{IN_LINE, Place, STARTED, THROUGH},
     standing::{NEEDS_NO_PASS, NO_PASS, PASS, Standing},
     upkeep::BATCH,
@@ -66,7 +67,7 @@ struct Round<'a> {
     database: &'a Database,
     now: i64,
     keys: BTreeMap<KeyName, Tally>,
-    paused: Vec<String>,
+    obstacles: Obstacles,
     old_nudges: Vec<i64>,
     new_nudges: Vec<Nudge>,
 }
@@ -83,8 +84,8 @@ impl Database {
         let round = self.gate.transact(Waits::Briefly, |mut talk| {
             Box::pin(async move {
                 let Some(now) = self.try_lock(&mut talk, GATE_LOCK).await? else { return Ok(None) };
-                let (keys, paused, old_nudges, new_nudges) = Default::default();
-                let round = Round { database: self, now, keys, paused, old_nudges, new_nudges };
+                let (keys, obstacles, old_nudges, new_nudges) = Default::default();
+                let round = Round { database: self, now, keys, obstacles, old_nudges, new_nudges };
                 round.run(&mut talk).await.map(Some)
             })
         });
@@ -180,13 +181,15 @@ impl Round<'_> {
         let later = database.later_nudges(talk, (&quotas, &ended), self.now).await?;
         let still_running = self.take_in(later, nudges);
         if !quotas.is_empty() {
-            self.paused = talk.read(&database.select_paused(), |row| row.text(0)).await?;
+            self.obstacles.read_pauses(database, talk).await?;
+            let passed = standings.values().filter(|job| job.has_pass()).collect();
+            self.obstacles.read_rates(database, talk, passed, self.now).await?;
         }
 
         let (mut left, mut started, mut revoked) = (Vec::new(), Vec::new(), Vec::new());
         for place in places {
             let job = standings.get(&place.job);
-            if job.is_some_and(|job| job.has_pass() && self.paused.contains(&job.tube))
+            if job.is_some_and(|job| job.has_pass() && self.obstacles.stop(job))
                 && place.quota.is_some()
             {
                 revoked.push(place.job);
@@ -301,6 +304,8 @@ impl Round<'_> {
         let locked = database.lock_standings(talk, &ids, database.dialect.skip_locked()).await?;
         let missing: Vec<_> = ids.iter().copied().filter(|id| !locked.contains_key(id)).collect();
         let elsewhere = database.standings(talk, &missing).await?;
+        let limited = locked.values().filter(|job| job.pass != NEEDS_NO_PASS).collect();
+        self.obstacles.read_rates(database, talk, limited, self.now).await?;
         let fitting = HashSet::<_>::from_iter(ids);
 
         let (mut through, mut left, mut passed, mut freed) = (vec![], vec![], vec![], vec![]);
@@ -326,7 +331,7 @@ impl Round<'_> {
                     left.push(place);
                     continue;
                 };
-                let cannot_start = job.due_at - HELD > job.now || self.paused.contains(&job.tube);
+                let cannot_start = job.due_at - HELD > job.now || self.obstacles.stop(job);
                 if place.quota.is_some() && cannot_start {
                     freed.push(place.job);
                     left.push(place);
@@ -342,11 +347,11 @@ impl Round<'_> {
         let mut script = database.script();
         database.move_places(&mut script, &left, None);
         database.move_places(&mut script, &through, Some(THROUGH));
-        // One that needs a pass comes back for it when it is due. In a paused tube it is ready
+        // One that needs a pass comes back for it when it is due. Behind an obstacle it is ready
         // without one, and comes back when it is claimed.
         let can_be_ready = |id: &i64| {
             let job = &locked[id];
-            let needs_no_pass = job.pass == NEEDS_NO_PASS || self.paused.contains(&job.tube);
+            let needs_no_pass = job.pass == NEEDS_NO_PASS || self.obstacles.stop(job);
             job.due_at - HELD <= job.now && needs_no_pass
         };
         let (ready, waiting): (Vec<_>, Vec<_>) = freed.into_iter().partition(can_be_ready);

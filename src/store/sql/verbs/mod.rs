@@ -13,6 +13,7 @@ pub(super) mod inspect;
 pub(super) mod keyed;
 mod list;
 mod nudges;
+mod obstacles;
 mod peek;
 mod places;
 mod prune;

@@ -24,6 +24,7 @@ pub(super) struct Standing {
     pub due_at: i64,
     pub created_at: i64,
     pub started_at: Option<i64>,
+    pub function: String,
     pub tube: String,
     pub was_buried: bool,
     /// It has expired, and nobody has noticed.
@@ -67,17 +68,18 @@ fn read(row: &dyn Row) -> sqlx::Result<(i64, Standing)> {
         started_at: row.maybe_int(3)?,
         tube: row.text(4)?,
         now,
-        pass: row.int(6)?,
-        due_at: row.int(7)?,
-        was_buried: state == BURIED || row.maybe_int(8)?.is_some(),
-        is_overdue: row.maybe_int(9)?.is_some_and(|time| time <= now),
+        function: row.text(6)?,
+        pass: row.int(7)?,
+        due_at: row.int(8)?,
+        was_buried: state == BURIED || row.maybe_int(9)?.is_some(),
+        is_overdue: row.maybe_int(10)?.is_some_and(|time| time <= now),
     };
     Ok((row.int(0)?, standing))
 }
 
 impl Database {
     fn standing_columns(&self) -> [String; 2] {
-        let shared = format!("state, created_at, started_at, tube, {}", self.dialect.now());
+        let shared = format!("state, created_at, started_at, tube, {}, func", self.dialect.now());
         ["pass, due_at, buries, expires_at", "NULL, NULL, NULL, NULL"]
             .map(|own| format!("{shared}, {own}"))
     }
