@@ -12,6 +12,8 @@ pub(super) mod insert;
 pub(super) mod inspect;
 pub(super) mod keyed;
 mod list;
+mod nudges;
+mod obstacles;
 mod peek;
 mod places;
 mod prune;
