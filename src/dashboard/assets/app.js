@@ -18,7 +18,7 @@ const POLL_MS = 2000;
 const main = document.querySelector("main");
 
 /** What views share. */
-const page = { overview: null, redraw, refresh: () => refresh(true) };
+const page = { overview: null, redraw, refresh: () => refresh(true), leaveFor };
 
 let route, view, loadedAt, problem, timer;
 let isLive = true;
@@ -44,6 +44,12 @@ function navigate() {
   main.setAttribute("aria-busy", "true");
   redraw();
   refresh(true);
+}
+
+/** For a page that is gone, and so must not stay in the history or be refreshed again. */
+function leaveFor(link) {
+  history.replaceState(null, "", link);
+  navigate();
 }
 
 /** `isAsked` is false for one that only the timer wants. */

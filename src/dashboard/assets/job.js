@@ -25,7 +25,7 @@ export function jobPage(page, id) {
       const { job, result } = shown;
       const noArguments = isFinal(job.state) ? "None are kept for this job." : "It has none that can be shown.";
       return [
-        heading([functionName(job.function), badge(job.state)], jobButtons(page, job, () => location.replace(jobsLink()))),
+        heading([functionName(job.function), badge(job.state)], jobButtons(page, job, () => page.leaveFor(jobsLink()))),
         h("div.columns",
           h("div",
             job.status && statusCard(job.status),
@@ -92,11 +92,14 @@ function timesCard(job) {
 
 function keysCard({ unique, debounce, max_wait, serial, limit }) {
   const span = ({ secs, nanos }) => duration(secs + nanos / 1e9);
+  const quota = ({ rate, max_running }) =>
+    [rate && `${number(rate.starts)} every ${span(rate.period)}`, max_running && `${number(max_running)} at once`]
+      .filter(Boolean).join(", ");
   return card("keys", "Keys", facts([
     ["Unique", unique],
     ["Debounce", debounce && [debounce[0], h("small", span(debounce[1]))]],
     ["Longest wait", max_wait && span(max_wait)],
     ["Serial", serial],
-    ["Limit", limit && [limit[0], h("small", JSON.stringify(limit[1]))]],
+    ["Limit", limit && [limit[0], h("small", quota(limit[1]))]],
   ]));
 }

@@ -72,8 +72,9 @@ function healthLine(health, pausedTubes) {
     ...stuck(health.unknown_arguments, "left for a newer worker"),
   ];
   const { oldest_ready } = health;
-  return line("finished", "Healthy",
-    h("span", oldest_ready == null ? "No job is kept waiting." : `The oldest ready job has waited ${duration(oldest_ready)}.`),
+  return line(warnings.length ? "waiting" : "finished", warnings.length ? "Needs a look" : "Healthy",
+    h("span", "The store answers."),
+    oldest_ready != null && h("span", `The oldest ready job has waited ${duration(oldest_ready)}.`),
     pausedTubes.length > 0 && h("span", `${plural(pausedTubes.length, "tube")} paused.`),
     warnings);
 }
@@ -86,13 +87,13 @@ function charts({ step, steps }, shared) {
   const waits = steps.map((one) => one.mean_wait).filter((wait) => wait != null);
   return [
     chart({
-      ...rate, title: "Throughput per second", kind: "finished", points: series((one) => one.finished / step),
+      ...rate, title: "Throughput", kind: "finished", points: series((one) => one.finished / step),
       summary: rate.describe(finished / (step * steps.length)), note: `${number(finished)} finished`,
     }),
     chart({
-      ...rate, title: "Failures per second", kind: "buried", points: series((one) => one.failed / step),
-      summary: `${number(Math.round((1000 * failed) / (finished + failed || 1)) / 10)}%`,
-      note: `${plural(failed, "attempt")} failed`,
+      ...rate, title: "Failures", kind: "buried", points: series((one) => one.failed / step),
+      summary: rate.describe(failed / (step * steps.length)),
+      note: `${number((100 * failed) / (finished + failed || 1))}% of attempts`,
     }),
     chart({
       ...shared, title: "Mean waiting time", kind: "ready", points: series((one) => one.mean_wait),

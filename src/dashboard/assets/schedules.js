@@ -18,7 +18,7 @@ export function schedulesPage() {
       schedules.sort((one, other) => Date.parse(one.next_at) - Date.parse(other.next_at));
     },
     draw() {
-      const columns = ["Name", "Function", "Timing", "Next run", "At"];
+      const columns = ["Name", "Next run", "Function", "Timing", "Next run at"];
       return [
         heading("Schedules"),
         card("schedules", null, schedules.length ? table(columns, schedules.map(row)) : empty("There are no schedules.")),
@@ -33,8 +33,8 @@ const isOverdue = (schedule) => secondsUntil(schedule.next_at) < -GRACE_SECONDS;
 function row(schedule) {
   return h("tr", { key: schedule.name },
     h("th", { scope: "row" }, schedule.name),
+    h("td", moment(schedule.next_at), isOverdue(schedule) && badge("overdue")),
     h("td", h("a", { href: jobsLink({ function: schedule.function }) }, schedule.function)),
     h("td", h("code", schedule.timing)),
-    h("td", moment(schedule.next_at), isOverdue(schedule) && badge("overdue")),
     h("td.quiet", date(schedule.next_at)));
 }

@@ -54,7 +54,7 @@ fn jobs_are_found_followed_and_repaired() {
 #[test]
 fn a_filter_is_paged_and_changed_as_a_whole_and_failures_show() {
     let site = Site::start();
-    site.must(ECHO.on(&site.queue).after(HOUR).call_many(0..1_060));
+    site.must(ECHO.on(&site.queue).after(HOUR).call_many(0..2_060));
     let other = site.must(ECHO.on(&site.queue).tube("other").after(HOUR).call(0)).id();
     site.enter("/jobs", "jobs?state=waiting&tube=mail");
     site.until_count("#jobs tbody tr", 50);
@@ -67,13 +67,31 @@ fn a_filter_is_paged_and_changed_as_a_whole_and_failures_show() {
     site.choose(".heading [data-action=delete]");
     site.until_shown("dialog", "mail");
     site.choose("#dismiss");
-    assert_eq!(site.must(site.queue.count(JobState::Waiting)), 1_061);
+    assert_eq!(site.must(site.queue.count(JobState::Waiting)), 2_061);
+    // Stop is pressed while the first page is under way.
+    site.run(
+        "const real = fetch;
+        window.fetch = (url, options) => {
+            if (options.method === 'POST') {
+                window.fetch = real;
+                document.querySelector('#stop').click();
+            }
+            return real(url, options);
+        }",
+    );
+    site.choose(".heading [data-action=delete]");
+    site.choose("#confirm");
+    site.until_shown("#toast", "Stopped. Deleted 1,000 jobs");
     site.choose(".heading [data-action=delete]");
     site.choose("#confirm");
     site.until_shown("#toast", "Deleted 1,060 jobs");
     site.until_shown("main", "No jobs match");
     assert_eq!(site.must(site.queue.count(JobState::Waiting)), 1);
-    site.until_state(other, JobState::Waiting);
+    site.click("#tube option[value='=other']");
+    site.until_count("#jobs tbody tr", 1);
+    site.choose(".heading [data-action=run-now]");
+    site.choose("#confirm");
+    site.until_state(other, JobState::Finished);
     site.assert_quiet();
 
     site.go("jobs/nonsense");

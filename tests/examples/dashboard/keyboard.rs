@@ -37,7 +37,7 @@ fn the_keyboard_is_enough() {
 
     tab_to(&site, ".plot");
     site.press(LEFT);
-    site.until_count(".chart .cursor", 1);
+    site.until_count(".chart .cursor", 3);
     // The focus outlasts a refresh.
     site.buried();
     site.until_shown(".tile.buried strong", "1");

@@ -157,7 +157,10 @@ impl Site {
 
     #[track_caller]
     pub fn assert_quiet(&self) {
-        assert_eq!(self.complaints(), [""; 0]);
+        let mut complaints = self.complaints();
+        // A refresh may cross the deletion of its job.
+        complaints.retain(|text| !(text.contains("/api/jobs/") && text.contains("status of 404")));
+        assert_eq!(complaints, [""; 0]);
     }
 }
 
