@@ -5,7 +5,7 @@
 //! | Name | Kind | Labels | What |
 //! |---|---|---|---|
 //! | `afterward_calls_total` | Counter | `function` | Calls that this process made, joined ones too |
-//! | `afterward_attempts_total` | Counter | `function`, `outcome` | Attempts that `finished`, were `retried`, or `failed` for good |
+//! | `afterward_attempts_total` | Counter | `function`, `outcome` | Attempts that `finished`, were `retried`, or `failed` for good. One that asks to run again has none |
 //! | `afterward_retries_total` | Counter | `function` | Attempts after a job's first, at their start |
 //! | `afterward_wait_seconds` | Histogram | `function` | From when an attempt was due to its start |
 //! | `afterward_run_seconds` | Histogram | `function` | From its start to its end, however that came |

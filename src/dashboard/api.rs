@@ -9,15 +9,15 @@ use axum::{
     Json,
     body::Body,
     extract::{Path, Query, State, rejection::QueryRejection},
-    http::{StatusCode, header},
+    http::{StatusCode, Uri, header},
     response::{IntoResponse, Response},
 };
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use super::Dashboard;
+use super::{Dashboard, census::Report};
 use crate::{
-    Action, JobHandle, Jobs, Queue,
+    Action, Health, JobHandle, Jobs, Queue,
     http::refusal::{Refusal, read_body},
 };
 
@@ -40,13 +40,22 @@ async fn posted<T: DeserializeOwned>(body: Body) -> Result<T, Refusal> {
 }
 
 pub(super) async fn overview(State(own): Own) -> Answer {
-    let (counts, health) = own.census.read(&own.queue).await?;
+    let Report { counts, health, failure } = own.census.read(&own.queue).await;
+    let time = |time| humantime::format_rfc3339_millis(time).to_string();
+    let (mut health, mut paused) = (json!(health), Vec::new());
+    match failure {
+        Some((since, cause)) => {
+            health = json!(Health::default());
+            health["outage"] = json!({ "since": time(since), "cause": cause });
+        }
+        None => paused = own.queue.paused_tubes().await?,
+    }
     Ok(Json(json!({
-        "now": humantime::format_rfc3339_millis(SystemTime::now()).to_string(),
+        "now": time(SystemTime::now()),
         "read_only": own.is_read_only,
         "counts": counts,
         "health": health,
-        "paused_tubes": own.queue.paused_tubes().await?,
+        "paused_tubes": paused,
     })))
 }
 
@@ -56,7 +65,9 @@ pub(super) struct Span {
 }
 
 pub(super) async fn activity(State(own): Own, span: Asked<Span>) -> Answer {
-    let step = Duration::from_secs(asked(span)?.minutes.unwrap_or(5).into());
+    let minutes = Some(asked(span)?.minutes.unwrap_or(5)).filter(|count| (1..=60).contains(count));
+    let bad = || Refusal(StatusCode::BAD_REQUEST, "`minutes` must be from 1 to 60".into());
+    let step = Duration::from_secs(minutes.ok_or_else(bad)?.into());
     let steps = own.queue.activity(step * CHART_STEPS, step).await?;
     Ok(Json(json!({ "step": step.as_secs(), "steps": steps })))
 }
@@ -191,7 +202,16 @@ pub(super) async fn act_on_job(State(own): Own, Path(place): Path<Place>) -> Ans
     Ok(Json(json!({ "changed": 1 })))
 }
 
-pub(super) async fn act_on_filter(State(own): Own, Path(place): Path<Place>, body: Body) -> Answer {
+pub(super) async fn act_on_filter(
+    State(own): Own,
+    Path(place): Path<Place>,
+    uri: Uri,
+    body: Body,
+) -> Answer {
+    if uri.query().is_some() {
+        let message = "an action takes its filter in the body, and not in the query";
+        return Err(Refusal(StatusCode::BAD_REQUEST, message.into()));
+    }
     let (action, filter) = (place.action()?, posted::<Filter>(body).await?);
     let applied = filter.jobs(&own.queue, 1000)?.apply(&action).await?;
     if applied.next.is_none() {

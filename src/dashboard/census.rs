@@ -4,13 +4,19 @@
 //! background counts the larger ones. Each rests for many times as long as it took.
 
 use std::{
+    cmp::Reverse,
+    collections::BTreeMap,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::{Duration, Instant},
+    time::{Duration, Instant, SystemTime},
 };
 
-use crate::{Error, Health, JobCount, Queue};
+use crate::{Health, JobCount, Queue};
 
 const CAP: u64 = 10_000;
+/// The smaller groups past this many are summed, for each state, under [`OTHERS`].
+const MOST_GROUPS: usize = 1000;
+const OTHERS: &str = "(others)";
+const COUNT_LIMIT: Duration = Duration::from_secs(10);
 const REST_FACTOR: u32 = 60;
 const SHORTEST_REST: Duration = Duration::from_millis(900);
 const LONGEST_REST: Duration = Duration::from_secs(60);
@@ -18,8 +24,18 @@ const LONGEST_REST: Duration = Duration::from_secs(60);
 #[derive(Debug, Default)]
 pub(super) struct Census {
     /// Held while it counts, so that viewers share one count.
-    quick: tokio::sync::Mutex<Kept<Vec<JobCount>>>,
+    quick: tokio::sync::Mutex<Kept<Report>>,
     thorough: Mutex<Kept<Thorough>>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Report {
+    /// One that `is_capped` may be a minute old, or be the cap.
+    pub counts: Vec<JobCount>,
+    /// `None` at first.
+    pub health: Option<Health>,
+    /// Since when counting has failed, and why. The counts are then the last that there were.
+    pub failure: Option<(SystemTime, String)>,
 }
 
 #[derive(Debug, Default)]
@@ -47,17 +63,24 @@ impl<T> Kept<T> {
 }
 
 impl Census {
-    /// A count that `is_capped` may be a minute old, or be the cap. The health is `None` at first.
-    pub async fn read(
-        self: &Arc<Self>,
-        queue: &Queue,
-    ) -> Result<(Vec<JobCount>, Option<Health>), Error> {
+    pub async fn read(self: &Arc<Self>, queue: &Queue) -> Report {
         let mut quick = self.quick.lock().await;
         if quick.is_stale() {
-            let began = Instant::now();
-            *quick = Kept::of(queue.breakdown(CAP).await?, began);
+            let (began, last) = (Instant::now(), quick.value.clone());
+            let counted = tokio::time::timeout(COUNT_LIMIT, queue.breakdown(CAP)).await;
+            let counted = counted.map_err(|_| format!("no count within {COUNT_LIMIT:?}"));
+            *quick = match counted.and_then(|counts| counts.map_err(|error| error.to_string())) {
+                Ok(counts) => {
+                    Kept::of(Report { counts: bounded(counts), ..Report::default() }, began)
+                }
+                Err(cause) => {
+                    let since = last.failure.map_or_else(SystemTime::now, |(since, _)| since);
+                    Kept::of(Report { failure: Some((since, cause)), ..last }, Instant::now())
+                }
+            };
         }
-        let (mut counts, mut thorough) = (quick.value.clone(), self.thorough());
+        let (Report { mut counts, failure, .. }, mut thorough) =
+            (quick.value.clone(), self.thorough());
         if thorough.is_stale() && !std::mem::replace(&mut thorough.value.is_under_way, true) {
             let has_large = counts.iter().any(|group| group.is_capped);
             tokio::spawn(self.clone().count_all(queue.clone(), has_large));
@@ -67,7 +90,7 @@ impl Census {
             let exact = thorough.value.counts.iter().find(|one| key(one) == key(group));
             group.count = exact.map_or(group.count, |exact| exact.count.max(group.count));
         }
-        Ok((counts, thorough.value.health.clone()))
+        Report { counts, health: thorough.value.health.clone(), failure }
     }
 
     /// After a change, which its maker expects to see.
@@ -89,4 +112,17 @@ impl Census {
         *self.thorough() =
             Kept::of(Thorough { counts, health: Some(health), is_under_way: false }, began);
     }
+}
+
+fn bounded(mut counts: Vec<JobCount>) -> Vec<JobCount> {
+    if counts.len() > MOST_GROUPS {
+        counts.sort_by_key(|group| Reverse(group.count));
+        let mut others = BTreeMap::<_, JobCount>::new();
+        for mut group in counts.split_off(MOST_GROUPS) {
+            (group.function, group.tube) = (OTHERS.into(), OTHERS.into());
+            others.entry(group.state).and_modify(|sum| sum.count += group.count).or_insert(group);
+        }
+        counts.extend(others.into_values());
+    }
+    counts
 }

@@ -12,10 +12,7 @@ use crate::{
     contain,
     context::{JobContext, Scope},
     error::{BoxError, Directive, Error, describe},
-    job::{
-        life::{Next, Setback},
-        metadata::ONCE,
-    },
+    job::life::{Next, Setback},
     registry::{
         Job, Output,
         definition::{Value, Work},
@@ -126,7 +123,7 @@ fn judge(job: &Job, ctx: &JobContext, settings: &Settings, error: BoxError) -> V
         id: ctx.id(),
         attempt: ctx.attempt(),
         retries: job.spec().retries,
-        is_once: ctx.metadata().get(ONCE).is_some(),
+        is_once: job.history().is_once(ctx.metadata()),
         backoff: job.spec().backoff,
         directive,
         cancel: ctx.signals().cause(),

@@ -82,8 +82,9 @@ impl<S: Signature> Func<S> {
         self.with(|request| request.options.change().expiry = Some(Expiry::After(time)))
     }
 
-    /// Calls have one attempt, for a caller who does the retrying. If it fails, the job is aborted
-    /// with the error, and only [`Error::permanent`](crate::Error::permanent) buries it.
+    /// Calls have one attempt, for a caller who does the retrying. If that fails, is stopped or loses
+    /// its lease, the job is aborted. Only [`Error::permanent`](crate::Error::permanent) buries it,
+    /// and once kicked it has the usual retries.
     pub fn once(&self) -> Self {
         self.metadata(metadata::ONCE, "true")
     }

@@ -84,6 +84,11 @@ impl Func<ByName> {
         &self.target.name
     }
 
+    /// The function's former names, if it is linked.
+    pub fn aliases(&self) -> &'static [&'static str] {
+        registry::find(self.name()).map_or(&[], |spec| spec.aliases)
+    }
+
     /// Calls the function later. `json` is an object keyed by parameter name, as text or as a
     /// [`serde_json::Value`].
     ///

@@ -1,4 +1,4 @@
-use std::{collections::HashMap, fmt, pin::pin, sync::Arc, time::Duration};
+use std::{collections::HashMap, fmt, sync::Arc, time::Duration};
 
 use axum::{
     Json, Router,
@@ -7,24 +7,21 @@ use axum::{
     response::{IntoResponse, Response},
     routing::post,
 };
-use futures::future::{Either, select};
 use serde::Deserialize;
-use serde_json::{Value, json, value::RawValue};
+use serde_json::{json, value::RawValue};
 
 use super::{
-    Access, PATH, RequestHeaders,
+    Access, PATH, RequestHeaders, attempt,
     headers::METADATA_KEY,
     refusal::{Refusal, check_origin, read_body},
 };
-use crate::{ByName, ErrorKind, Func, JobHandle, JobState, Queue, Ticket};
+use crate::{ByName, Func, Queue};
 
 /// The most that arguments may take, and room for what is around them.
 const MAX_BODY_BYTES: usize = (1 << 20) + 4096;
 
 /// How long Cloud Tasks and App Engine wait for an answer by default.
 const DEFAULT_RUN_LIMIT: Duration = Duration::from_secs(10 * 60);
-
-const CLOSED_CHECK_PAUSE: Duration = Duration::from_millis(250);
 
 /// Makes the router that takes `POST`s of `{"function": name, "arguments": {..}}` at [`PATH`].
 ///
@@ -82,13 +79,15 @@ impl Invoker {
         self.list(function.into().once(), Mode::Run)
     }
 
-    /// How long after its request a [`run`](Self::run) expires; ten minutes by default.
+    /// How long a request waits for a [`run`](Self::run) before it cancels that; ten minutes by default.
     pub fn run_limit(self, time: Duration) -> Self {
         Self { run_limit: time, ..self }
     }
 
     fn list(mut self, function: Func<ByName>, mode: Mode) -> Self {
-        self.functions.insert(function.name().to_owned(), (function.on(&self.queue), mode));
+        for name in function.aliases().iter().copied().chain([function.name()]) {
+            self.functions.insert(name.to_owned(), (function.on(&self.queue), mode));
+        }
         self
     }
 
@@ -114,78 +113,19 @@ async fn invoke(
         Refusal(StatusCode::NOT_FOUND, format!("no function named {name:?} can be invoked here"))
     })?;
     if invoker.queue.is_closed() {
-        return Err(closed());
+        return Err(Refusal(StatusCode::SERVICE_UNAVAILABLE, "the queue is shut down".into()));
     }
 
     let (mut function, headers) = (function.clone(), RequestHeaders::parse(&request.headers));
     if headers != RequestHeaders::default() {
         function = function.metadata(METADATA_KEY, json!(headers).to_string());
     }
-    if *mode == Mode::Run {
-        function = function.expires_after(invoker.run_limit);
-    }
     let ticket = function.call(invocation.arguments.map_or("{}", RawValue::get)).await?;
     if *mode == Mode::Run {
-        return await_attempt(&invoker.queue, ticket).await;
+        return attempt::answer(&invoker.queue, ticket, invoker.run_limit).await;
     }
     let accepted = json!({ "id": ticket.id(), "joined": ticket.joined() });
     Ok((StatusCode::ACCEPTED, Json(accepted)).into_response())
-}
-
-fn closed() -> Refusal {
-    Refusal(StatusCode::SERVICE_UNAVAILABLE, "the queue is shut down".into())
-}
-
-/// Cancels a job that nobody waits for any more, since its sender will try again.
-struct Awaited(Option<JobHandle>);
-
-impl Drop for Awaited {
-    fn drop(&mut self) {
-        if let (Some(job), Ok(runtime)) = (self.0.take(), tokio::runtime::Handle::try_current()) {
-            runtime.spawn(async move { job.cancel("its HTTP request has ended").await });
-        }
-    }
-}
-
-async fn await_attempt(queue: &Queue, ticket: Ticket<Value>) -> Result<Response, Refusal> {
-    let (id, job) = (ticket.id(), queue.job(ticket.id()));
-    let mut awaited = Awaited((!ticket.joined()).then(|| job.clone()));
-    // With a database, a shutdown leaves a call stored, and its ticket waiting.
-    let is_left_behind = async {
-        while !queue.is_closed() || job.state().await.is_ok_and(|state| state == JobState::Running)
-        {
-            tokio::time::sleep(CLOSED_CHECK_PAUSE).await;
-        }
-        tokio::time::sleep(CLOSED_CHECK_PAUSE).await;
-    };
-    let outcome = match select(pin!(ticket.wait()), pin!(is_left_behind)).await {
-        Either::Left((outcome, _)) => outcome,
-        Either::Right(_) => return Err(closed()),
-    };
-    awaited.0 = None;
-    let error = match outcome {
-        Ok(result) => {
-            return Ok(Json(json!({ "id": id, "state": JobState::Finished, "result": result }))
-                .into_response());
-        }
-        Err(error) => error,
-    };
-    let (status, state, text) = match (error.kind(), job.info().await) {
-        (ErrorKind::Failed, _) => (StatusCode::OK, JobState::Buried, error.to_string()),
-        // The work is done, so a retry would only do it again.
-        (ErrorKind::BadJson | ErrorKind::TooLarge, _) => {
-            (StatusCode::OK, JobState::Finished, error.to_string())
-        }
-        (ErrorKind::Expired, _) => {
-            (StatusCode::GATEWAY_TIMEOUT, JobState::Expired, error.to_string())
-        }
-        (_, Ok(mut info)) if info.state == JobState::Aborted => {
-            let text = info.errors.pop().or(info.abort_reason).unwrap_or_else(|| error.to_string());
-            (StatusCode::INTERNAL_SERVER_ERROR, info.state, text)
-        }
-        _ => return Err(Refusal(StatusCode::SERVICE_UNAVAILABLE, error.to_string())),
-    };
-    Ok((status, Json(json!({ "id": id, "state": state, "error": text }))).into_response())
 }
 
 impl fmt::Debug for Invoker {

@@ -1,6 +1,7 @@
 //! Lets other services call functions over HTTP. See [`Invoker`].
 
 mod access;
+mod attempt;
 mod headers;
 mod invoker;
 pub(crate) mod refusal;

@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use super::JobId;
+use super::{JobId, Metadata, metadata::ONCE};
 use crate::error::Directive;
 
 const MAX_BACKOFF: Duration = Duration::from_secs(60 * 60);
@@ -71,11 +71,11 @@ impl Setback<'_> {
             _ if self.cancel == Some(&LeaseLost) => Next::HandBack,
             _ if matches!(self.cancel, Some(Requested(_))) => Next::Abort,
             Some(Directive::GiveUp) => Next::Bury,
-            Some(Directive::RetryAfter(delay)) if !self.is_once => Next::Postpone(delay),
+            _ if self.is_once => Next::Drop,
+            Some(Directive::RetryAfter(delay)) => Next::Postpone(delay),
             // Without a drain to blame, a stale error would spin the job for ever.
             Some(Directive::HandBack) if self.met_drain => Next::HandBack,
             _ if self.cancel == Some(&CancelCause::Shutdown) => Next::HandBack,
-            _ if self.is_once => Next::Drop,
             _ if self.attempt > self.retries => Next::Bury,
             _ => Next::Retry(backoff(self.backoff, self.attempt, self.id)),
         }
@@ -128,6 +128,12 @@ pub(crate) struct History {
 }
 
 impl History {
+    /// Whether the call has only one attempt. One with an error was buried and kicked, and nobody
+    /// else will retry it now.
+    pub fn is_once(&self, metadata: &Metadata) -> bool {
+        self.errors.is_empty() && metadata.get(ONCE).is_some()
+    }
+
     pub fn record_failure(&mut self, error: String) {
         self.attempts = self.attempts.saturating_add(1);
         self.record_error(error);

@@ -90,18 +90,14 @@ impl JobHandle {
             let message = format!("job {} is held back by a key, or has just changed", self.id());
             return Err(Error::new(ErrorKind::WrongState, message));
         }
-        if verb == Verb::Kick {
-            self.memory.resume();
-            #[cfg(feature = "sql")]
-            self.memory.backing::<crate::store::sql::Sql>().inspect(|sql| sql.resume());
-        }
         Ok(())
     }
 }
 
 impl Jobs {
     /// Applies `action` to those jobs of one page whose states allow it. For a whole filter, go on
-    /// [`after`](Self::after) its `next` until there is none; jobs made meanwhile are left alone.
+    /// [`after`](Self::after) its `next` until there is none. A job that is made meanwhile is met
+    /// only if it also ends meanwhile.
     ///
     /// # Errors
     /// As for [`page`](Self::page), and as for [`JobHandle::apply`] but for `WrongState` and

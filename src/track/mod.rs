@@ -215,9 +215,9 @@ impl JobHandle {
         }
     }
 
-    /// Gives the id of the job's latest status or message.
     /// A call's arguments as JSON, or the body that was put. `None` for outside work, and for a job
-    /// that has ended, unless it is a call in a database.
+    /// that has ended, unless it is a call in a database. In memory, also for a running call that
+    /// started in a burst, until [`Queue::activity`] has been called.
     ///
     /// # Errors
     /// `NotFound`; `BadJson` for arguments that have no JSON form; and those of the database.
@@ -225,6 +225,7 @@ impl JobHandle {
         on_store!(self.memory, tracker.arguments(&self.target))
     }
 
+    /// Gives the id of the job's latest status or message.
     async fn change(&self, change: Change) -> Result<MessageId, Error> {
         // In memory a function that only reports would otherwise never yield.
         tokio::task::coop::consume_budget().await;

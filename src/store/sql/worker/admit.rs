@@ -35,6 +35,11 @@ impl Worker {
             }
             let spec = self.functions[row.line.function.as_str()];
             match decode(&row, spec) {
+                Ok(job) if row.lost_leases > 0 && row.history.is_once(&job.options().metadata) => {
+                    let mut history = row.history;
+                    history.record_failure("its worker lost the lease".to_owned());
+                    self.report(row.lease, Fate::Returned(Return::aborted(&history)));
+                }
                 Ok(job) => jobs.push((row.lease, job.with_history(row.history), row.waited)),
                 Err(error) => {
                     let fate = self.refusal(row.lease, spec, row.history, row.declined_for, &error);
