@@ -2,7 +2,7 @@
 
 import { filterButtons, jobButtons } from "./actions.js";
 import { get } from "./api.js";
-import { names, statesIn, total } from "./counts.js";
+import { OTHERS, names, statesIn, total } from "./counts.js";
 import { h } from "./dom.js";
 import { capital, functionName } from "./format.js";
 import { badge, card, empty, heading, moment, progress, runTime, table } from "./parts.js";
@@ -66,7 +66,8 @@ function picker(filter, field, choices, label) {
     const props = { key: `${selected} ${name}`, value: name == null ? "" : `=${name}`, selected };
     return h("option", props, name == null ? `Any ${field}` : label(name));
   };
-  return h("select", { id: field, "aria-label": capital(field), onchange }, [undefined, ...choices].map(option));
+  const real = choices.filter((name) => name !== OTHERS);
+  return h("select", { id: field, "aria-label": capital(field), onchange }, [undefined, ...real].map(option));
 }
 
 function row(page, job) {

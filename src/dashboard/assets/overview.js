@@ -3,7 +3,7 @@
 import { tubeButton } from "./actions.js";
 import { get } from "./api.js";
 import { chart } from "./chart.js";
-import { names, statesIn, total } from "./counts.js";
+import { OTHERS, names, statesIn, total } from "./counts.js";
 import { h } from "./dom.js";
 import { capital, duration, functionName, number, plural, short } from "./format.js";
 import { badge, card, empty, heading, table } from "./parts.js";
@@ -35,7 +35,7 @@ export function overviewPage(page, query) {
     draw() {
       const { counts, health, paused_tubes } = page.overview;
       const tubeLabel = (tube) => [
-        tube ? h("a", { href: jobsLink({ tube }) }, tube) : "(not yet known)",
+        h("a", { href: jobsLink({ tube }) }, tube),
         paused_tubes.includes(tube) && badge("paused"),
       ];
       const functionLabel = (name) => h("a", { href: jobsLink({ function: name }) }, functionName(name));
@@ -44,7 +44,7 @@ export function overviewPage(page, query) {
         healthLine(health, paused_tubes),
         h("div.tiles", statesIn(counts).map((state) => tile(counts, state))),
         h("div.charts", charts(activity, { cursor, onCursor })),
-        card("tubes", "Tubes", breakdown(counts, "tube", paused_tubes, tubeLabel, (tube) => tube && tubeButton(page, tube))),
+        card("tubes", "Tubes", breakdown(counts, "tube", paused_tubes, tubeLabel, (tube) => tubeButton(page, tube))),
         card("functions", "Functions", breakdown(counts, "function", [], functionLabel, () => null)),
         counts.some((group) => group.is_capped) &&
           h("p.quiet", "A count with + is large, so it is taken less often and may be low or out of date."),
@@ -108,14 +108,17 @@ function breakdown(counts, field, others, label, control) {
   const states = statesIn(counts);
   const rows = names(counts, field, others).map((name) => {
     const own = counts.filter((group) => group[field] === name);
+    const hasFilter = name !== OTHERS && (field !== "tube" || name !== "");
     const cell = (state) => {
       const { count, text } = total(own, { state });
       if (!count) return h("td.number.zero", "0");
-      // No filter picks out the jobs whose tube is unknown.
-      if (field === "tube" && !name) return h("td.number", text);
+      if (!hasFilter) return h("td.number", text);
       return h("td.number", h("a", { class: state, href: jobsLink({ state, [field]: name }) }, text));
     };
-    return h("tr", { key: name }, h("th", { scope: "row" }, label(name)), states.map(cell), h("td.actions", control(name)));
+    return h("tr", { key: name },
+      h("th", { scope: "row" }, hasFilter ? label(name) : name || "(not yet known)"),
+      states.map(cell),
+      h("td.actions", hasFilter && control(name)));
   });
   const columns = ["Name", ...states.map((state) => [capital(state), "number"]), [h("span.unseen", "Actions"), "actions"]];
   return rows.length ? table(columns, rows) : empty("There are no jobs yet.");
