@@ -23,7 +23,7 @@ use crate::{Queue, http::Access};
 /// # #[tokio::main] async fn main() -> Result<(), afterward::Error> {
 /// # let (queue, token) = (afterward::Queue::builder().build()?, "0123456789abcdef");
 /// let dashboard = Dashboard::new(&queue, Access::token(token)?);
-/// let app: axum::Router = axum::Router::new().nest("/jobs", dashboard.router());
+/// let app: axum::Router = axum::Router::new().nest_service("/jobs", dashboard.router::<()>());
 /// # Ok(()) }
 /// ```
 ///

@@ -67,7 +67,8 @@ impl Access {
         let (is_admitted, advice) = match &self.0 {
             Rule::Token(_) => (
                 bearer(&request.headers).is_some_and(|token| self.is_token(token)),
-                "the token is missing or wrong",
+                "the token is missing or wrong; send `Authorization: Bearer <token>`, or for a dashboard \
+                 open its link with `?token=`",
             ),
             Rule::Check(check) => (check(request.clone()).await, "the application denies access"),
         };

@@ -47,7 +47,7 @@ impl Call {
         let history = (facts.number > 1).then(|| Box::new(entry.job.history()));
         let ctx = JobContext::begin(spare, store, facts);
         let key = schedule.slots.start(ctx.clone(), spec, now, history);
-        if !schedule.is_lingering || schedule.meter.is_some() {
+        if !schedule.is_lingering || schedule.ready.len() == 0 || schedule.meter.is_some() {
             schedule.slots.show_job(key, entry.job.glimpse());
         }
         if !schedule.flow.is_empty() {

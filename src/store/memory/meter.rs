@@ -30,14 +30,14 @@ impl Memory {
         self.lock().meter.get_or_insert_default();
     }
 
-    /// Takes the totals of the seconds that are over, each with how many seconds ago it began.
+    /// Takes the totals of the seconds that are over, or of `all`, each with how many seconds ago it began.
     #[cfg(feature = "sql")]
-    pub fn take_totals(&self) -> Vec<(u64, Totals)> {
+    pub fn take_totals(&self, all: bool) -> Vec<(u64, Totals)> {
         let mut schedule = self.lock();
         let now = schedule.read_time() / SECOND;
         let Some(Meter(seconds)) = &mut schedule.meter else { return Vec::new() };
-        let over = std::iter::from_fn(|| seconds.pop_front_if(|(second, _)| *second < now));
-        over.map(|(second, totals)| (now - second, totals)).collect()
+        let over = std::iter::from_fn(|| seconds.pop_front_if(|(second, _)| all || *second < now));
+        over.map(|(second, totals)| (now.saturating_sub(second), totals)).collect()
     }
 
     /// How long until the queue's next second.

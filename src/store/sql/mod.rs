@@ -34,6 +34,8 @@ use std::{
     time::{Duration, SystemTime},
 };
 
+use futures::future::join;
+
 use self::{
     calls::Calls, database::Database, desk::Desk, tickets::Tickets, tracker::Tracker,
     verbs::timetable::Judge, worker::Worker,
@@ -217,9 +219,11 @@ impl Drain<'_> {
         tracker.flush().await;
     }
 
-    /// How many jobs that were put, and how much outside work, are unfinished.
+    /// How many jobs that were put, and how much outside work, are unfinished. It also stores the last
+    /// activity, which is no more worth waiting for than these.
     pub async fn count_left(&self) -> Option<(u64, u64)> {
-        self.0.database.count_left().await.ok().map(Into::into)
+        let Sql { database, worker, .. } = self.0;
+        join(database.count_left(), worker.record_the_rest()).await.0.ok().map(Into::into)
     }
 
     /// Resolves once the outcomes that there are so far are stored.

@@ -30,6 +30,9 @@ use crate::{
     },
 };
 
+const GATE_TRIES: usize = 100;
+const GATE_PAUSE: Duration = Duration::from_millis(10);
+
 type Reply<T> = oneshot::Sender<Result<T, Error>>;
 
 enum Request {
@@ -190,7 +193,19 @@ impl Desk {
         if id.origin != self.database.origin || (token.is_none() && verb.step().from.is_empty()) {
             return Ok(false);
         }
-        self.ask(|reply| order(id, token, verb, reach, Answer::IsDone(reply))).await
+        let ask = || self.ask(|reply| order(id, token, verb, reach, Answer::IsDone(reply)));
+        let is_done = ask().await?;
+        if is_done || (verb, reach) != (Verb::Kick, &Reach::Any) {
+            return Ok(is_done);
+        }
+        // A call with a key is held back until the gate has seen it, even with none before it.
+        for _ in 0..GATE_TRIES {
+            match self.database.pass_gate().await? {
+                Some(_) => break,
+                None => tokio::time::sleep(GATE_PAUSE).await,
+            }
+        }
+        ask().await
     }
 
     /// Takes serials with their tokens.

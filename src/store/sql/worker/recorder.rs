@@ -9,6 +9,16 @@ use crate::store::memory::Memory;
 
 const WRITES_A_PRUNING: u64 = 64;
 
+impl Worker {
+    /// For the end of a drain, after which nothing is written.
+    pub async fn record_the_rest(&self) {
+        let seconds = self.memory.upgrade().map(|memory| memory.take_totals(true));
+        if let Some(seconds) = seconds.filter(|seconds| !seconds.is_empty()) {
+            let _ = self.database.add_activity(&seconds, false).await;
+        }
+    }
+}
+
 pub(super) async fn run(worker: Arc<Worker>, memory: Arc<Memory>) {
     let (mut seconds, mut writes) = (Vec::new(), 0_u64);
     while worker.ended.run_until_cancelled(sleep(memory.rest_of_second())).await.is_some() {
@@ -17,7 +27,7 @@ pub(super) async fn run(worker: Arc<Worker>, memory: Arc<Memory>) {
             seconds.clear();
             continue;
         };
-        seconds.append(&mut memory.take_totals());
+        seconds.append(&mut memory.take_totals(false));
         if seconds.is_empty() {
             continue;
         }
