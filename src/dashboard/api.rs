@@ -139,9 +139,10 @@ fn unknown_action(known: &str) -> Refusal {
     Refusal(StatusCode::NOT_FOUND, format!("there is no such action; use {known}"))
 }
 
-/// As text, since a browser's numbers would round those of JSON.
+/// As text, since a browser's numbers would round those of JSON. Other bytes have no text.
 fn shown(bytes: &[u8]) -> Value {
-    let text = String::from_utf8_lossy(&bytes[..bytes.len().min(SHOWN_BYTES)]);
+    let text =
+        str::from_utf8(bytes).ok().map(|text| &text[..text.floor_char_boundary(SHOWN_BYTES)]);
     json!({ "text": text, "bytes": bytes.len(), "is_cut": bytes.len() > SHOWN_BYTES })
 }
 

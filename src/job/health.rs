@@ -15,7 +15,7 @@ pub struct Health {
     /// For how long the oldest job that is due has gone unclaimed, if there is one.
     #[serde(serialize_with = "shown::maybe_seconds")]
     pub oldest_ready: Option<Duration>,
-    /// How many jobs wait for each function that this program does not link.
+    /// How many jobs wait for each function that this program does not link, unless it links none.
     pub unknown_functions: BTreeMap<String, u64>,
     /// How many jobs of each linked function were left for a newer worker, because they have an
     /// argument that an older one did not know.

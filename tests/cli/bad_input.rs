@@ -36,6 +36,9 @@ async fn bad_input_is_named_and_changes_nothing() {
         ("pause a*b", 1, "tube"),
         ("prune", 2, "--older-than"),
         ("prune --older-than 6M", 2, "minutes or months"),
+        ("prune --older-than 1M2W", 2, "minutes or months"),
+        ("call double --at 27-01-05", 2, "a time reads like"),
+        ("delete -f 3f9a1c2e7b5d4a60-1234", 2, "without -f"),
         ("prune --older-than tomorrow", 2, "has not come"),
         ("ui --port 70000", 2, "70000"),
     ] {

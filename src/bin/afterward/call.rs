@@ -53,6 +53,12 @@ impl Call {
     pub async fn run(self, database: &Database, out: Output) -> Outcome {
         let arguments = if self.arguments == "-" { read_input()? } else { self.arguments.clone() };
         let queue = database.connect().await?;
+        if let Some(time) = self.at.filter(|time| time.elapsed().is_ok()) {
+            output::note(format!(
+                "warning: {} has passed, so the call is due now",
+                time::local(time)
+            ));
+        }
         let ticket = self.function().on(&queue).call(arguments).await?;
         let (id, joined) = (ticket.id(), ticket.joined());
         if joined && !out.is_json {

@@ -38,7 +38,7 @@ impl Failure {
             Self::Usage(message) => (message, 2),
             Self::Failed(message) => (message, 1),
         };
-        output::note(format!("error: {message}"));
+        output::note(format!("error: {}", without_urls(message)));
         ExitCode::from(code)
     }
 }
@@ -58,7 +58,7 @@ pub fn describe(error: &afterward::Error) -> String {
     })
 }
 
-/// clap quotes what it refuses, which may be a URL in the wrong place, password and all.
+/// An error quotes what it refuses, which may be a URL in the wrong place, password and all.
 fn without_urls(mut message: String) -> String {
     const HIDDEN: &str = "<a URL>";
     for argument in env::args_os() {

@@ -1,6 +1,6 @@
 //! The options that choose jobs.
 
-use afterward::{JobCount, JobState, Jobs, Queue};
+use afterward::{JobCount, JobId, JobState, Jobs, Queue};
 use clap::{
     Args,
     builder::{NonEmptyStringValueParser as NonEmpty, PossibleValuesParser, TypedValueParser},
@@ -14,7 +14,7 @@ pub struct Filter {
     #[arg(long, short, value_parser = states(), ignore_case = true)]
     pub state: Option<JobState>,
     /// Only this function's jobs
-    #[arg(long, short, value_name = "NAME", value_parser = NonEmpty::new())]
+    #[arg(long, short, value_name = "NAME", value_parser = NonEmpty::new().try_map(not_an_id))]
     function: Option<String>,
     /// Only jobs in this tube
     #[arg(long, short, value_name = "NAME", value_parser = NonEmpty::new())]
@@ -28,6 +28,15 @@ pub struct Filter {
 fn states() -> impl TypedValueParser<Value = JobState> {
     let names = JobState::ALL.map(|state| &*state.to_string().leak());
     PossibleValuesParser::new(names).try_map(|name| name.parse::<JobState>())
+}
+
+/// People take `-f` for "force".
+fn not_an_id(name: String) -> Result<String, &'static str> {
+    if name.parse::<JobId>().is_ok() {
+        Err("that is a job's id; give it without -f")
+    } else {
+        Ok(name)
+    }
 }
 
 impl Filter {

@@ -24,6 +24,11 @@ impl Tubes {
         // Together, since each waits for the workers to take notice.
         let pauses = join_all(self.names.iter().map(|name| queue.pause_tube(name))).await;
         pauses.into_iter().collect::<Result<(), _>>()?;
+        for name in &self.names {
+            if queue.jobs().tube(name).limit(1).page().await?.jobs.is_empty() {
+                output::note(format!("warning: the tube {name} has no jobs; is that its name?"));
+            }
+        }
         print_paused(&queue, out).await
     }
 

@@ -15,12 +15,9 @@ pub struct Prune {
 }
 
 fn parse_age(text: &str) -> Result<Duration, String> {
-    // Read as minutes, a `6M` that meant months would remove nearly everything.
-    if text.trim().strip_suffix('M').is_some_and(|number| number.trim().parse::<f64>().is_ok()) {
-        return Err("M could be minutes or months; write min or months".into());
-    }
     time::parse_duration(text).or_else(|not_a_duration| match time::parse_time(text) {
         Ok(time) => time.elapsed().map_err(|_| "that time has not come yet".into()),
+        Err(_) if not_a_duration == time::AMBIGUOUS_M => Err(not_a_duration),
         Err(not_a_time) => Err(format!("{not_a_duration}, and {not_a_time}")),
     })
 }

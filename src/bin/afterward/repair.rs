@@ -51,7 +51,7 @@ impl Selection {
         let bar = progress::counter(doing);
         let outcome = match self.ids.is_empty() {
             true => self.by_filter(&queue, &action, &mut tally, &bar).await,
-            false => self.by_id(&queue, &action, &mut tally, &bar).await,
+            false => self.by_id(&queue, &action, &mut tally, &bar).await.map_err(Into::into),
         };
         drop(bar);
 
@@ -62,6 +62,10 @@ impl Selection {
         }
         let printed = out.either(&tally, summary);
         outcome?;
+        if tally.changed + tally.skipped == 0 && !out.is_json {
+            let hint = if action == Action::Kick { " and is buried" } else { "" };
+            output::note(format!("warning: no job has that filter{hint}"));
+        }
         if !self.ids.is_empty() && tally.skipped > 0 {
             return Err(Failure::Reported);
         }
@@ -124,7 +128,8 @@ impl Selection {
         action: &Action,
         tally: &mut Tally,
         bar: &ProgressBar,
-    ) -> Result<(), Error> {
+    ) -> Outcome {
+        let interrupted = tokio::spawn(tokio::signal::ctrl_c());
         let mut jobs = self.filter.jobs(queue).limit(LARGEST_PAGE);
         loop {
             let applied = jobs.apply(action).await?;
@@ -132,6 +137,11 @@ impl Selection {
             tally.skipped += applied.skipped;
             bar.inc(applied.changed + applied.skipped);
             let Some(next) = applied.next else { return Ok(()) };
+            if interrupted.is_finished() {
+                return Err(Failure::Failed(
+                    "interrupted; the remaining jobs are as they were".into(),
+                ));
+            }
             jobs = jobs.after(next);
             // Counting is worth its time only for long work that somebody watches.
             if !bar.is_hidden() && bar.length().is_none() && self.filter.owner.is_none() {

@@ -8,13 +8,23 @@ use jiff::{
     tz::TimeZone,
 };
 
+pub const AMBIGUOUS_M: &str = "M could be minutes or months; write min or months";
+
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
+    // Read as minutes, a `6M` that meant months would prune nearly everything.
+    let units: Vec<_> = text.split(|c: char| !c.is_alphabetic()).collect();
+    let is_short = |unit: &&str| unit.starts_with(['h', 'H', 's', 'S']);
+    if units.contains(&"M") && !units.iter().any(is_short) {
+        return Err(AMBIGUOUS_M.into());
+    }
     humantime::parse_duration(text.to_lowercase().replace(", ", " ").trim())
         .map_err(|_| r#"a duration reads like 90s, "1h 30m" or "2 days""#.into())
 }
 
 pub fn parse_time(text: &str) -> Result<SystemTime, String> {
-    let time = timestamp(text.trim()).and_then(|time| time.try_into().ok());
+    let time = timestamp(text.trim())
+        .filter(|time| time.as_second() >= 0)
+        .and_then(|time| time.try_into().ok());
     time.ok_or_else(|| {
         r#"a time reads like "2027-01-05 09:00", "tomorrow 9am", 17:30 or 2027-01-05T09:00:00Z"#
             .into()

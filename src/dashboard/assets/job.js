@@ -46,6 +46,7 @@ export function jobPage(page, id) {
 
 function value({ error, text, bytes, is_cut }) {
   if (error) return h("p.error", error);
+  if (text == null) return h("p.quiet", `${plural(bytes, "byte")}, not text.`);
   return [h("pre", { tabindex: 0 }, indented(text)), is_cut && h("p.quiet", `Only the start of ${plural(bytes, "byte")}.`)];
 }
 

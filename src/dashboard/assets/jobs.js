@@ -28,7 +28,7 @@ export function jobsPage(page, query) {
     title: "Jobs",
     async load(isAsked) {
       const mustHold = () => Boolean(listing) && !isAsked && isInUse();
-      const fresh = mustHold() ? listing : await get("jobs", { ...filter, after: query.after });
+      const fresh = mustHold() ? listing : await get("jobs", query);
       isHeld = mustHold();
       if (!isHeld) listing = fresh;
     },
@@ -76,7 +76,7 @@ function row(page, job) {
   return h("tr", { key: job.id },
     h("th", { scope: "row" },
       h("a", { href: jobLink(job.id), title: job.id },
-        functionName(job.function), " ", h("span.id", `#${job.id.split("-")[1]}`))),
+        h("bdi", functionName(job.function)), " ", h("span.id", `#${job.id.split("-")[1]}`))),
     h("td", badge(job.state)),
     h("td.tube", job.tube),
     h("td.number", { class: job.attempts ? "" : "zero" }, job.attempts),

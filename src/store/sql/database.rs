@@ -112,6 +112,11 @@ impl Database {
             dialer,
             failing: Mutex::default(),
         };
+        if dialect == Dialect::Sqlite && !settings.migrates && !database.dialer.source.lends() {
+            let mut script = database.script();
+            script.push("PRAGMA journal_mode = WAL".to_owned());
+            database.calls.run(&script).await?;
+        }
         // Spares the first call the wait, and keeps an in-memory SQLite database from vanishing.
         database.calls.run(&database.ping()).await?;
         Ok(database)

@@ -28,9 +28,10 @@ pub(super) fn options(url: &str, creates: bool) -> sqlx::Result<SqliteConnectOpt
             "it names no file, as sqlite://jobs.db does".into(),
         ));
     }
+    // The mode stays with the file, so one that may be another program's is left as it is.
+    let options = if creates { options.journal_mode(SqliteJournalMode::Wal) } else { options };
     Ok(options
         .create_if_missing(creates)
-        .journal_mode(SqliteJournalMode::Wal)
         .synchronous(level)
         // SQLite's own waits grow to 100 ms, and a busy process would starve the others. We retry.
         .busy_timeout(Duration::from_millis(3))

@@ -30,7 +30,8 @@ impl Database {
         let mut health = Health::default();
         for (function, [all, declined], age) in functions {
             health.oldest_ready = Option::<Duration>::max(health.oldest_ready, age);
-            if !registry::functions()?.contains_key(function.as_str()) {
+            let linked = registry::functions()?;
+            if !linked.is_empty() && !linked.contains_key(function.as_str()) {
                 health.unknown_functions.insert(function, all);
             } else if declined > 0 {
                 health.unknown_arguments.insert(function, declined);
