@@ -45,7 +45,10 @@ pub(super) fn check_exists(options: &SqliteConnectOptions) -> Result<(), Error> 
     if path.try_exists().unwrap_or(true) {
         return Ok(());
     }
-    let message = format!("the SQLite file {path:?} does not exist, and migration is off");
+    let message = format!(
+        "the SQLite file {path:?} does not exist, and migration is off; create it with the SQL \
+         that `Builder::schema_sql` gives"
+    );
     Err(Error::new(ErrorKind::Schema, message))
 }
 
