@@ -53,8 +53,10 @@ async fn assert_runs_a_job(queue: Queue) {
 }
 
 async fn with_migration_off_missing_tables_are_an_error_and_stay_missing(db: &Database) {
-    // On SQLite this makes the file, whose absence is another error.
-    db.execute("SELECT 1").await.unwrap();
+    // A missing SQLite file is another error.
+    if let Some(path) = db.url.strip_prefix("sqlite://") {
+        std::fs::write(path, "").unwrap();
+    }
     let connected = db.builder().migrate(false).connect(&db.url).await;
     assert_error(connected, ErrorKind::Schema, &[&db.prefix, "schema_sql"]);
     for table in ["jobs", "history", "meta"] {
