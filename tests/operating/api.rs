@@ -201,7 +201,8 @@ pub async fn large_and_unencodable_arguments_hide_nothing_else(site: Site) {
     assert!(shown["text"].as_str().unwrap().len() < 66_000);
 
     let binary = site.queue.tube().put(Put::new([b'a', 0xff])).await.unwrap();
-    assert_eq!(api.get(&format!("jobs/{binary}")).await["arguments"]["text"], "a\u{fffd}");
+    let shown = api.get(&format!("jobs/{binary}")).await["arguments"].take();
+    assert_eq!(shown, json!({ "text": null, "bytes": 2, "is_cut": false }));
 
     let odd = WEIGH.on(&site.queue).after(HOUR).call(f64::NAN).await.unwrap();
     let shown = api.get(&format!("jobs/{}", odd.id())).await;
