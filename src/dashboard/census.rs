@@ -86,8 +86,12 @@ impl Census {
             tokio::spawn(self.clone().count_all(queue.clone(), has_large));
         }
         for group in counts.iter_mut().filter(|group| group.is_capped) {
-            let key = |one: &JobCount| (one.state, one.function.clone(), one.tube.clone());
-            let exact = thorough.value.counts.iter().find(|one| key(one) == key(group));
+            let key = (group.state, &group.function, &group.tube);
+            let exact = thorough
+                .value
+                .counts
+                .iter()
+                .find(|one| (one.state, &one.function, &one.tube) == key);
             group.count = exact.map_or(group.count, |exact| exact.count.max(group.count));
         }
         Report { counts, health: thorough.value.health.clone(), failure }
