@@ -5,13 +5,10 @@ use std::time::Instant;
 use afterward::{Queue, Quota};
 use tokio::time::sleep;
 
-use crate::{
-    site::*,
-    tables::{Tables, on_databases},
-};
+use crate::{site::*, stores::suite, tables::Tables};
 
-on_databases! {
-    all: [jobs_that_waited_for_a_slot_keep_their_rate, jobs_that_waited_for_a_slot_heed_a_pause],
+suite! {
+    on_databases: [jobs_that_waited_for_a_slot_keep_their_rate, jobs_that_waited_for_a_slot_heed_a_pause],
 }
 
 async fn jobs_that_waited_for_a_slot_keep_their_rate(store: Store) {

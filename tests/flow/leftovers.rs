@@ -4,13 +4,10 @@ use std::time::{Duration, Instant};
 
 use afterward::{JobState, Quota};
 
-use crate::{
-    site::*,
-    tables::{Tables, on_databases},
-};
+use crate::{site::*, stores::suite, tables::Tables};
 
-on_databases! {
-    all: [keys_leave_nothing_however_their_jobs_end],
+suite! {
+    on_databases: [keys_leave_nothing_however_their_jobs_end],
 }
 
 #[afterward::func(max_running = 3, rate = "50/100ms")]

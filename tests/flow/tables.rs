@@ -10,23 +10,6 @@ use crate::{
     stores::{Backend, Kind, Scratch},
 };
 
-/// Like `suite!`, for tests that need a database. Those after `on_servers` need two writers at once.
-macro_rules! on_databases {
-    (all: [$($test:ident),* $(,)?] $(, on_servers: [$($more:ident),* $(,)?])? $(,)?) => {
-        use crate::stores::suite;
-
-        #[cfg(feature = "sqlite")]
-        suite!(@store sqlite, Sql(Kind::Sqlite), Multi: $($test)*);
-        #[cfg(feature = "postgres")]
-        suite!(@store postgres, Sql(Kind::Postgres), Multi: $($test)* $($($more)*)?);
-        #[cfg(feature = "mysql")]
-        suite!(@store mariadb, Sql(Kind::MariaDb), Multi: $($test)* $($($more)*)?);
-        #[cfg(feature = "mysql")]
-        suite!(@store mysql, Sql(Kind::MySql), Multi: $($test)* $($($more)*)?);
-    };
-}
-pub(crate) use on_databases;
-
 /// An application's transaction, on any of the databases.
 pub enum Tx {
     #[cfg(feature = "sqlite")]

@@ -9,11 +9,12 @@ use std::time::Duration;
 
 use crate::{
     site::*,
-    tables::{Tables, on_databases, with_tx},
+    stores::suite,
+    tables::{Tables, with_tx},
 };
 
-on_databases! {
-    all: [
+suite! {
+    on_databases: [
         two_transactions_with_one_unique_key_make_one_job,
         keys_apply_within_a_transaction,
         a_rollback_undoes_a_debounce_and_holds_back_nobody,

@@ -10,26 +10,15 @@ use crate::{
     support::{AMPLE, HOUR, MOMENT, counts, linger},
 };
 
-macro_rules! on_each_database {
-    ($($test:ident),* $(,)?) => {
-        #[cfg(feature = "sqlite")]
-        suite!(@store sqlite, Sql(Kind::Sqlite), Multi: $($test)*);
-        #[cfg(feature = "postgres")]
-        suite!(@store postgres, Sql(Kind::Postgres), Multi: $($test)*);
-        #[cfg(feature = "mysql")]
-        suite!(@store mariadb, Sql(Kind::MariaDb), Multi: $($test)*);
-        #[cfg(feature = "mysql")]
-        suite!(@store mysql, Sql(Kind::MySql), Multi: $($test)*);
-    };
+suite! {
+    on_databases: [
+        a_restart_keeps_the_rhythm,
+        ticks_missed_while_down_make_one_job_between_all_queues,
+        with_skip_ticks_missed_while_down_make_none,
+        a_changed_timing_starts_from_now,
+        a_dropped_queue_stops_serving,
+    ],
 }
-
-on_each_database!(
-    a_restart_keeps_the_rhythm,
-    ticks_missed_while_down_make_one_job_between_all_queues,
-    with_skip_ticks_missed_while_down_make_none,
-    a_changed_timing_starts_from_now,
-    a_dropped_queue_stops_serving,
-);
 
 struct Site(Scratch);
 

@@ -10,21 +10,25 @@ pub use crate::databases::{Kind, Scratch};
 use crate::support::Log;
 
 /// Makes a `#[test]` named `<topic>::<store>::<test>` for each store and each listed function.
-/// Those after `in_memory` are about what only the memory store has.
+/// Those after `in_memory` are about what only the memory store has. Those after `on_databases`
+/// need a database, and those after `on_servers` two writers at once.
 macro_rules! suite {
     (everywhere: [$($test:ident),* $(,)?] $(, in_memory: [$($memory_test:ident),* $(,)?])? $(,)?) => {
         suite!(@store memory_multi_thread, Memory, Multi: $($test)* $($($memory_test)*)?);
         suite!(@store memory_current_thread, Memory, Current: $($test)* $($($memory_test)*)?);
+        #[cfg(feature = "postgres")]
+        suite!(@store pgbouncer, Sql(Kind::PgBouncer), Current: $($test)*);
+        suite!(on_databases: [$($test),*]);
+    };
+    (on_databases: [$($test:ident),* $(,)?] $(, on_servers: [$($more:ident),* $(,)?])? $(,)?) => {
         #[cfg(feature = "sqlite")]
         suite!(@store sqlite, Sql(Kind::Sqlite), Multi: $($test)*);
         #[cfg(feature = "postgres")]
-        suite!(@store postgres, Sql(Kind::Postgres), Multi: $($test)*);
-        #[cfg(feature = "postgres")]
-        suite!(@store pgbouncer, Sql(Kind::PgBouncer), Current: $($test)*);
+        suite!(@store postgres, Sql(Kind::Postgres), Multi: $($test)* $($($more)*)?);
         #[cfg(feature = "mysql")]
-        suite!(@store mariadb, Sql(Kind::MariaDb), Multi: $($test)*);
+        suite!(@store mariadb, Sql(Kind::MariaDb), Multi: $($test)* $($($more)*)?);
         #[cfg(feature = "mysql")]
-        suite!(@store mysql, Sql(Kind::MySql), Multi: $($test)*);
+        suite!(@store mysql, Sql(Kind::MySql), Multi: $($test)* $($($more)*)?);
     };
     (@store $module:ident, $backend:expr, $threads:ident: $($test:ident)*) => {
         mod $module {

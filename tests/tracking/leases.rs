@@ -5,9 +5,13 @@ use std::time::{Duration, Instant};
 use afterward::{JobState::Finished, Queue};
 use futures::future::join_all;
 
-use crate::{site::*, tables::*};
+use crate::{site::*, stores::suite, tables::*};
 
-on_databases!(a_function_that_posts_without_pause_keeps_its_lease);
+suite! {
+    on_databases: [
+        a_function_that_posts_without_pause_keeps_its_lease,
+    ],
+}
 
 async fn a_function_that_posts_without_pause_keeps_its_lease(tables: Tables) {
     const LEASE: Duration = Duration::from_secs(2);

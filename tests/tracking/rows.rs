@@ -5,15 +5,17 @@ use std::time::SystemTime;
 use afterward::{ErrorKind, JobResult, JobState::*, Put, Queue, Status};
 use futures::{StreamExt, TryStreamExt, stream};
 
-use crate::{site::*, tables::*};
+use crate::{site::*, stores::suite, tables::*};
 
-on_databases!(
-    no_table_has_an_owners_key_and_an_untracked_call_adds_no_row,
-    any_number_of_statuses_take_one_row,
-    a_jobs_rows_go_with_it_however_it_goes,
-    outside_work_expires_after_a_week_without_any_change,
-    the_limits_on_a_jobs_messages_hold,
-);
+suite! {
+    on_databases: [
+        no_table_has_an_owners_key_and_an_untracked_call_adds_no_row,
+        any_number_of_statuses_take_one_row,
+        a_jobs_rows_go_with_it_however_it_goes,
+        outside_work_expires_after_a_week_without_any_change,
+        the_limits_on_a_jobs_messages_hold,
+    ],
+}
 
 pub async fn no_table_has_an_owners_key_and_an_untracked_call_adds_no_row(tables: Tables) {
     let queue = tables.connect(Queue::builder()).await;

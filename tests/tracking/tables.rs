@@ -10,23 +10,6 @@ use crate::{
     stores::{Backend, Kind, Scratch},
 };
 
-/// Like `suite!`, for tests that take `Tables`.
-macro_rules! on_databases {
-    ($($test:ident),* $(,)?) => {
-        use crate::stores::suite;
-
-        #[cfg(feature = "sqlite")]
-        suite!(@store sqlite, Sql(Kind::Sqlite), Multi: $($test)*);
-        #[cfg(feature = "postgres")]
-        suite!(@store postgres, Sql(Kind::Postgres), Multi: $($test)*);
-        #[cfg(feature = "mysql")]
-        suite!(@store mariadb, Sql(Kind::MariaDb), Multi: $($test)*);
-        #[cfg(feature = "mysql")]
-        suite!(@store mysql, Sql(Kind::MySql), Multi: $($test)*);
-    };
-}
-pub(crate) use on_databases;
-
 pub struct Tables {
     pub scratch: Scratch,
     pub puppets: Puppets,
