@@ -1,16 +1,16 @@
 //! What keys, limits and lines cost. `benches/flow/run` tells how to run it.
 
-#[path = "../tubes/database.rs"]
+#[path = "../common/database.rs"]
 mod database;
 #[allow(dead_code, reason = "other benchmarks use the rest")]
-#[path = "../tubes/figures.rs"]
+#[path = "../common/figures.rs"]
 mod figures;
 mod held;
 mod keys;
 mod line;
-#[path = "../tracking/store.rs"]
+#[path = "../common/store.rs"]
 mod store;
-#[path = "../tracking/table.rs"]
+#[path = "../common/table.rs"]
 mod table;
 
 use std::time::Instant;

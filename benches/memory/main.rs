@@ -3,6 +3,8 @@
 //! `cargo bench` runs every case. Words after `--` pick the cases whose names contain them, and
 //! `CALLS=5000000` changes the size.
 
+#[path = "../common/allocator.rs"]
+mod allocator;
 mod contenders;
 mod heap;
 mod latency;

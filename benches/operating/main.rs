@@ -1,16 +1,16 @@
 //! What it costs to operate a queue. `benches/operating/run` tells how to run it.
 
 mod client;
-#[path = "../tubes/database.rs"]
+#[path = "../common/database.rs"]
 mod database;
 #[allow(dead_code, reason = "other benchmarks use the rest")]
-#[path = "../tubes/figures.rs"]
+#[path = "../common/figures.rs"]
 mod figures;
 mod invocation;
 #[allow(dead_code, reason = "other benchmarks use the rest")]
-#[path = "../tracking/store.rs"]
+#[path = "../common/store.rs"]
 mod store;
-#[path = "../tracking/table.rs"]
+#[path = "../common/table.rs"]
 mod table;
 mod views;
 

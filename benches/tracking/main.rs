@@ -1,12 +1,14 @@
 //! What it costs to follow jobs. `benches/tracking/run` tells how to run it.
 
-#[path = "../tubes/database.rs"]
+#[path = "../common/database.rs"]
 mod database;
-#[path = "../tubes/figures.rs"]
+#[path = "../common/figures.rs"]
 mod figures;
 mod listing;
 mod reporting;
+#[path = "../common/store.rs"]
 mod store;
+#[path = "../common/table.rs"]
 mod table;
 
 use std::{process::ExitCode, time::Instant};

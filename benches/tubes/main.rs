@@ -3,7 +3,9 @@
 #[path = "../../tests/common/beanstalkd.rs"]
 mod beanstalkd_server;
 mod clients;
+#[path = "../common/database.rs"]
 mod database;
+#[path = "../common/figures.rs"]
 mod figures;
 mod stores;
 mod timing;

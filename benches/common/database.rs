@@ -1,4 +1,4 @@
-//! A throwaway database. `benches/tracking` uses it too.
+//! A throwaway database.
 
 use std::{
     fs::{self, Permissions},

@@ -1,4 +1,4 @@
-//! Picking cases, and working out and printing figures. `benches/tracking` uses it too.
+//! Picking cases, and working out and printing figures.
 
 use std::env;
 
