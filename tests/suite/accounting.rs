@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use afterward::{CancelledCall, Error, ErrorKind, JobContext, JobId, Queue, Ticket};
+use afterward::{CancelledCall, Error, ErrorKind, JobContext, JobId, JobState, Queue, Ticket};
 use fastrand::Rng;
 use futures::future::try_join_all;
 use serde::{Deserialize, Serialize};
@@ -23,6 +23,7 @@ use crate::{
 suite! {
     everywhere: [
         every_accepted_call_is_accounted_for_exactly_once,
+        calls_that_are_aborted_or_expire_as_they_run_add_up_too,
     ],
 }
 
@@ -235,5 +236,56 @@ pub async fn every_accepted_call_is_accounted_for_exactly_once(store: Store) {
         play(&queue, &ledger, &mut rng).await;
         let accounts = std::mem::take(&mut *ledger.accounts());
         audit(&store, &queue, accounts).await;
+    }
+}
+
+#[afterward::func(retries = 0)]
+async fn take_a_moment(succeeds: bool) -> anyhow::Result<()> {
+    sleep(Duration::from_millis(2)).await;
+    anyhow::ensure!(succeeds, "planned");
+    Ok(())
+}
+
+pub async fn calls_that_are_aborted_or_expire_as_they_run_add_up_too(store: Store) {
+    use JobState::{Aborted, Buried, Expired, Finished};
+
+    let queue = store.queue(Queue::builder().concurrency(8)).await;
+    let call_and_meddle = async |n: u64| {
+        // The delayed calls are sure to be overruled, and the others race with their runs.
+        let delay = if n.is_multiple_of(7) && n % 5 < 3 { HOUR } else { Duration::ZERO };
+        let ticket = TAKE_A_MOMENT.on(&queue).after(delay).call(n.is_multiple_of(2)).await.unwrap();
+        sleep(Duration::from_millis(n / 3)).await;
+        let job = queue.job(ticket.id());
+        let (change, promised) = match n % 5 {
+            0 => (job.abort("").await, Some(Aborted)),
+            1 => (job.expire().await, Some(Expired)),
+            2 => (job.cancel("").await, None),
+            _ => (Ok(()), None),
+        };
+        assert!(change.as_ref().err().is_none_or(|error| error.kind() == ErrorKind::WrongState));
+        let told = ticket.wait().await.map_err(|error| error.kind());
+        (ticket.id(), told, change.ok().and(promised))
+    };
+    let calls = futures::future::join_all((0..300).map(call_and_meddle)).await;
+    assert!(queue.drain(AMPLE).await.unwrap().cancelled.is_empty());
+
+    let listed = queue.jobs().all().await.unwrap();
+    assert_eq!(listed.len(), calls.len());
+    for (id, told, promised) in calls {
+        let state = listed.iter().find(|job| job.id == id).unwrap().state;
+        let agrees = matches!(
+            (told, state),
+            (Ok(()), Finished)
+                | (Err(ErrorKind::Failed), Buried | Aborted | Expired)
+                | (Err(ErrorKind::Cancelled), Aborted)
+                | (Err(ErrorKind::Expired), Expired)
+        );
+        assert!(agrees, "{id} is {state}, and its ticket gave {told:?}");
+        assert!(promised.is_none_or(|promised| promised == state), "{id} is {state}");
+    }
+    for state in [Finished, Buried, Aborted, Expired] {
+        let found = listed.iter().filter(|job| job.state == state).count() as u64;
+        assert!(found > 0, "no call became {state}");
+        assert_eq!(queue.count(state).await.unwrap(), found, "{state}");
     }
 }

@@ -2,7 +2,7 @@
 
 use std::panic::resume_unwind;
 
-use afterward::{ErrorKind, JobContext, Queue};
+use afterward::{ErrorKind, Func, JobContext, Queue};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -14,7 +14,8 @@ suite! {
     everywhere: [
         a_panic_is_a_failure_that_is_retried,
         a_thousand_panics_are_all_recorded_and_cost_no_slot,
-        a_panic_in_an_arguments_clone_costs_no_slot,
+        a_thousand_panics_in_an_arguments_clone_cost_no_slot,
+        a_thousand_panics_in_an_arguments_drop_are_all_recorded,
         a_panic_in_an_arguments_drop_costs_no_slot,
         a_panic_in_a_cut_futures_drop_does_not_reach_the_drain,
     ],
@@ -106,11 +107,11 @@ pub async fn a_thousand_panics_are_all_recorded_and_cost_no_slot(store: Store) {
     assert_every_slot_works(&queue, &probe).await;
 }
 
-pub async fn a_panic_in_an_arguments_clone_costs_no_slot(store: Store) {
+pub async fn a_thousand_panics_in_an_arguments_clone_cost_no_slot(store: Store) {
     let (queue, probe) = store.probed(Queue::builder().concurrency(SLOTS)).await;
     let mut failed = 0;
-    for _ in 0..5 * SLOTS {
-        let ticket = TAKE_CLONE_BOMB.on(&queue).call(CloneBomb).await.unwrap();
+    for ticket in TAKE_CLONE_BOMB.on(&queue).call_many((0..1_000).map(|_| CloneBomb)).await.unwrap()
+    {
         let outcome = ticket.wait().await;
         // Arguments that are decoded for each attempt need not be cloned.
         if outcome.is_err() || !store.is_durable() {
@@ -119,6 +120,19 @@ pub async fn a_panic_in_an_arguments_clone_costs_no_slot(store: Store) {
         }
     }
     assert_eq!(probe.failures().len(), failed);
+    assert_every_slot_works(&queue, &probe).await;
+}
+
+pub async fn a_thousand_panics_in_an_arguments_drop_are_all_recorded(store: Store) {
+    let (queue, probe) = store.probed(Queue::builder().concurrency(SLOTS)).await;
+    // A typed call would go off in the caller, as it is encoded, and never reach a worker.
+    let func = Func::unlinked("take_drop_bomb").on(&queue);
+    let calls = (0..1_000).map(|_| func.call(r#"{"bomb": null, "defuse": false}"#));
+    for ticket in futures::future::try_join_all(calls).await.unwrap() {
+        assert_error(ticket.wait().await, ErrorKind::Failed, &["boom"]);
+    }
+    assert_eq!(probe.failures().len(), 1_000);
+    assert_eq!(counts(&queue).await, [0, 0, 0, 1_000]);
     assert_every_slot_works(&queue, &probe).await;
 }
 

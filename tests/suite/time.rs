@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
-use afterward::Queue;
+use afterward::{JobState, Queue};
 
 use crate::{
     stores::{Store, suite},
@@ -20,6 +20,7 @@ suite! {
         calls_that_came_due_go_by_priority_and_then_in_order,
         the_last_of_after_and_at_decides,
         the_longest_delays_wait_and_leave_the_timer_working,
+        the_longest_backoff_timeout_and_expiry_just_wait,
         the_longest_limits_let_a_drain_or_a_shutdown_end,
     ],
 }
@@ -29,6 +30,12 @@ const THREE_YEARS: Duration = Duration::from_secs(3 * 365 * 24 * 60 * 60);
 #[afterward::func]
 async fn start_time() -> anyhow::Result<SystemTime> {
     Ok(SystemTime::now())
+}
+
+#[afterward::func(backoff = "18446744073709551615s", timeout = "18446744073709551615s")]
+async fn fail_for_ever() -> anyhow::Result<()> {
+    tokio::task::yield_now().await;
+    anyhow::bail!("no")
 }
 
 pub async fn no_call_starts_early(store: Store) {
@@ -120,6 +127,18 @@ pub async fn the_longest_delays_wait_and_leave_the_timer_working(store: Store) {
     assert_eq!(probe.notes(), ["soon"]);
     let far = SystemTime::now() + THREE_YEARS - HOUR;
     assert!(drained.cancelled.iter().all(|call| call.due() > far), "{drained:?}");
+}
+
+pub async fn the_longest_backoff_timeout_and_expiry_just_wait(store: Store) {
+    let (queue, probe) = store.probed(Queue::builder()).await;
+    let ticket = FAIL_FOR_EVER.on(&queue).expires_after(Duration::MAX).call().await.unwrap();
+    probe.until_failures(1).await;
+    until_counts(&queue, [1, 0, 0, 0]).await;
+    linger().await;
+
+    let info = queue.job(ticket.id()).info().await.unwrap();
+    assert_eq!((info.state, info.attempts), (JobState::Waiting, 1));
+    assert!(info.due_at.unwrap() > SystemTime::now() + THREE_YEARS, "{info:?}");
 }
 
 pub async fn the_longest_limits_let_a_drain_or_a_shutdown_end(store: Store) {
