@@ -1,4 +1,6 @@
 //! Jobs that a worker will not take cost it next to nothing, by the database's own count of work.
+//!
+//! `AFTERWARD_CROWD=1000000` makes it a million jobs of each kind, which takes minutes.
 
 use afterward::sqlx::{self, Pool};
 
@@ -15,19 +17,23 @@ const CROWD: u64 = 30_000;
 
 /// Adds finished and future jobs, and ready ones of functions that sort on both sides of `note`.
 async fn add_crowd(db: &Database) {
-    let numbers = numbers(CROWD);
-    let far = i64::MAX / 2;
-    let jobs =
-        "INSERT INTO {prefix}jobs (func, tube, priority, arguments, state, due_at, created_at)";
-    let insert = format!(
-        "{jobs} SELECT 'note', 'default', 0, '{{}}', 0, {far}, 0 FROM {numbers}; \
-         {jobs} SELECT CASE n % 2 WHEN 0 THEN 'absent' ELSE 'unknown' END, 'default', 0, '{{}}', \
-         1, 0, 0 FROM {numbers}; \
-         INSERT INTO {{prefix}}history \
-         (id, priority, created_at, ended_at, attempts, state, func, tube, arguments) \
-         SELECT -1 - n, 0, 0, {far}, 1, 4, 'note', 'default', '{{}}' FROM {numbers}"
-    );
-    db.execute(&insert).await.unwrap();
+    const AT_ONCE: u64 = 100_000;
+    let crowd = chosen_crowd().unwrap_or(CROWD);
+    for first in (0..crowd).step_by(AT_ONCE as usize) {
+        let numbers = numbers(AT_ONCE.min(crowd - first));
+        let far = i64::MAX / 2;
+        let jobs =
+            "INSERT INTO {prefix}jobs (func, tube, priority, arguments, state, due_at, created_at)";
+        let insert = format!(
+            "{jobs} SELECT 'note', 'default', 0, '{{}}', 0, {far}, 0 FROM {numbers}; \
+             {jobs} SELECT CASE n % 2 WHEN 0 THEN 'absent' ELSE 'unknown' END, 'default', 0, '{{}}', \
+             1, 0, 0 FROM {numbers}; \
+             INSERT INTO {{prefix}}history \
+             (id, priority, created_at, ended_at, attempts, state, func, tube, arguments) \
+             SELECT -1 - {first} - n, 0, 0, {far}, 1, 4, 'note', 'default', '{{}}' FROM {numbers}"
+        );
+        db.execute(&insert).await.unwrap();
+    }
 }
 
 /// `meter` gives the work done so far through `pool`.
@@ -52,8 +58,9 @@ async fn assert_a_crowd_costs_little<DB: Backend>(
     add_crowd(db).await;
     let crowded = cost().await;
 
+    println!("the cost is {alone} alone, and {crowded} beside the crowd");
     assert!(alone >= JOBS as u64, "the meter shows only {alone}");
-    assert!(crowded <= 3 * alone, "the cost rose from {alone} to {crowded}");
+    assert!(crowded <= 2 * alone, "the cost rose from {alone} to {crowded}");
 }
 
 #[cfg(feature = "sqlite")]

@@ -42,6 +42,11 @@ pub(crate) use on;
 
 const TEST_LIMIT: Duration = Duration::from_secs(120);
 
+/// How many jobs of each kind `claim_cost` is asked to add, if not its usual number.
+pub fn chosen_crowd() -> Option<u64> {
+    std::env::var("AFTERWARD_CROWD").ok().map(|count| count.parse().unwrap())
+}
+
 pub fn run(db: &Database, test: std::pin::Pin<Box<dyn Future<Output = ()> + '_>>) {
     // Open transactions of many tests could take all of the pooler's few connections.
     static POOLER: Mutex<()> = Mutex::new(());
@@ -50,7 +55,8 @@ pub fn run(db: &Database, test: std::pin::Pin<Box<dyn Future<Output = ()> + '_>>
 
     let runtime = runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
     let runtime = runtime.unwrap();
-    let limited = async { timeout(TEST_LIMIT, test).await.expect("the test did not end") };
+    let limit = if chosen_crowd().is_some() { 10 * TEST_LIMIT } else { TEST_LIMIT };
+    let limited = async { timeout(limit, test).await.expect("the test did not end") };
     let outcome = panic::catch_unwind(panic::AssertUnwindSafe(|| runtime.block_on(limited)));
     if db.kind != Kind::Sqlite {
         let tidy = db.execute("DROP TABLE IF EXISTS {prefix}orders, {prefix}migrations");

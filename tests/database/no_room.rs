@@ -9,6 +9,7 @@ on!([sqlite]:
     a_full_database_fails_a_call_with_the_cause_and_keeps_what_it_accepted,
 );
 on!([postgres mariadb mysql]: a_read_only_session_fails_a_call_with_the_cause);
+on!([postgres mariadb mysql]: a_server_without_room_fails_a_call_with_the_cause);
 
 async fn a_read_only_file_fails_a_call_with_the_cause(db: &Database) {
     let earlier = DOUBLE.on(&db.producer().await).call(1).await.unwrap();
@@ -74,4 +75,33 @@ async fn a_read_only_session_fails_a_call_with_the_cause<DB: Backend>(db: &Typed
     assert_eq!(counts(&queue).await, [0, 1, 0, 0]);
     let _worker = db.connect(Queue::builder()).await;
     assert_eq!(earlier.wait().await.unwrap(), 2);
+}
+
+/// A trigger gives the error that the server gives when its disk is full.
+async fn a_server_without_room_fails_a_call_with_the_cause<DB: Backend>(db: &Typed<DB>) {
+    let (queue, pool) = on_one_connection(db).await;
+    let earlier = DOUBLE.on(&queue).call(1).await.unwrap();
+    let (fill, free) = match db.kind {
+        Kind::Postgres => (
+            "CREATE FUNCTION pg_temp.fill() RETURNS trigger LANGUAGE plpgsql AS \
+             $$ BEGIN RAISE disk_full USING MESSAGE = 'the disk is full'; END $$; \
+             CREATE TRIGGER fill BEFORE INSERT ON {prefix}jobs EXECUTE FUNCTION pg_temp.fill()",
+            "DROP TRIGGER fill ON {prefix}jobs",
+        ),
+        _ => (
+            "CREATE TRIGGER {prefix}fill BEFORE INSERT ON {prefix}jobs FOR EACH ROW \
+             SIGNAL SQLSTATE 'HY000' SET MYSQL_ERRNO = 1114, MESSAGE_TEXT = 'the disk is full'",
+            "DROP TRIGGER {prefix}fill",
+        ),
+    };
+    db.query(&mut pool.acquire().await.unwrap(), fill).await.unwrap();
+
+    assert_error(DOUBLE.on(&queue).call(2).await, ErrorKind::Database, &["disk is full"]);
+    assert_error(DOUBLE.on(&queue).call_many([3, 4]).await, ErrorKind::Database, &["disk is full"]);
+    assert_eq!(counts(&queue).await, [0, 1, 0, 0]);
+
+    db.execute(free).await.unwrap();
+    let later = DOUBLE.on(&queue).call(5).await.unwrap();
+    let _worker = db.connect(Queue::builder()).await;
+    assert_eq!((earlier.wait().await.unwrap(), later.wait().await.unwrap()), (2, 10));
 }

@@ -14,6 +14,8 @@ on!(all:
     a_queue_in_memory_refuses_a_transaction,
     a_connection_outside_a_transaction_is_refused,
 );
+// `flow/transactions.rs` has this for the others.
+on!([pgbouncer]: a_unique_key_passes_on_from_a_transaction_that_rolls_back);
 on!(all: the_ticket_of_a_call_that_was_rolled_back_never_gets_another_jobs_result);
 #[cfg(feature = "sqlite")]
 on!(servers: a_transaction_on_another_kind_of_database_is_refused);
@@ -160,4 +162,21 @@ async fn a_transaction_on_another_kind_of_database_is_refused<DB: Backend>(db: &
     let words = ["SQLite", &db.dialect().to_string()];
     assert_refused(&on_server, &mut file.pool(1).await.begin().await.unwrap(), &words).await;
     assert_refused(&in_file, &mut db.pool(1).await.begin().await.unwrap(), &words).await;
+}
+
+async fn a_unique_key_passes_on_from_a_transaction_that_rolls_back<DB: Backend>(db: &Typed<DB>) {
+    let (queue, pool) = (db.producer().await, db.pool(2).await);
+    let unique = DOUBLE.on(&queue).unique("k");
+    let (mut first, mut second) = (pool.begin().await.unwrap(), pool.begin().await.unwrap());
+    unique.call_in(&mut first, 1).await.unwrap();
+    let roll_back = async {
+        linger().await;
+        first.rollback().await.unwrap();
+    };
+    let ticket = tokio::join!(unique.call_in(&mut second, 2), roll_back).0.unwrap();
+    second.commit().await.unwrap();
+
+    assert_eq!((ticket.joined(), counts(&queue).await), (false, [0, 1, 0, 0]));
+    let _worker = db.connect(Queue::builder()).await;
+    assert_eq!(ticket.wait().await.unwrap(), 4);
 }

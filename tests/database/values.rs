@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use afterward::{Dialect, ErrorKind, Func, JobContext, Queue};
+use afterward::{Dialect, ErrorKind, Func, JobContext, Queue, Quota, Schedule};
 
 use crate::{harness::*, support::*};
 
@@ -16,6 +16,7 @@ on!(all:
     a_huge_result_survives_or_is_refused_and_strands_no_neighbour,
     names_that_differ_in_case_or_trailing_spaces_stay_different,
     tubes_that_differ_in_case_stay_different,
+    keys_pauses_and_schedules_that_are_nearly_alike_stay_different,
 );
 
 const AWKWARD: &str =
@@ -179,4 +180,26 @@ async fn tubes_that_differ_in_case_stay_different(db: &Database) {
     let (queue, probe) = db.worker(Queue::builder().only_tubes(["Mail"])).await;
     until_counts(&queue, [0, 2, 0, 0]).await;
     assert_eq!(probe.notes(), ["Mail"]);
+}
+
+async fn keys_pauses_and_schedules_that_are_nearly_alike_stay_different(db: &Database) {
+    const NAMES: [&str; 3] = ["Mail", "mail", "mail "];
+    let with_schedule = |builder: afterward::Builder, name| {
+        builder.schedule(Schedule::every(HOUR).name(name), &DOUBLE, 1)
+    };
+    let (queue, probe) = db.worker(NAMES.into_iter().fold(Queue::builder(), with_schedule)).await;
+    let schedules = queue.schedules().await.unwrap();
+    assert_eq!(Vec::from_iter(schedules.iter().map(|schedule| &schedule.name)), NAMES);
+
+    queue.pause_tube("MAIL").await.unwrap();
+    queue.resume_tube("Mail").await.unwrap();
+    assert_eq!(queue.paused_tubes().await.unwrap(), ["MAIL"]);
+
+    let hold = HOLD.on(&queue).tube("mail");
+    for name in NAMES {
+        hold.serial(name).call().await.unwrap();
+        hold.limit(name, Quota::new().max_running(1)).call().await.unwrap();
+    }
+    probe.until_notes(2 * NAMES.len()).await;
+    assert_eq!(counts(&queue).await, [0, 0, 6, 0]);
 }
