@@ -19,3 +19,5 @@ mod intervals;
 #[cfg(feature = "sql")]
 mod restarts;
 mod serving;
+#[cfg(all(feature = "cron", unix))]
+mod system_clock;

@@ -99,3 +99,17 @@ async fn a_dropped_queue_stops_serving(site: Site) {
         tokio::time::sleep(MOMENT).await;
     }
 }
+
+#[cfg(feature = "cron")]
+mod cron {
+    use super::*;
+
+    suite!(on_databases: [a_tick_makes_one_job_between_all_queues]);
+
+    async fn a_tick_makes_one_job_between_all_queues(site: Site) {
+        let (yearly, down) = (|| Schedule::cron("@yearly"), 366 * 24 * HOUR);
+        let new_year = site.be_down(yearly(), down).await + down;
+        let queues = tokio::join!(site.start(yearly()), site.start(yearly()), site.start(yearly()));
+        assert_eq!(jobs_once_next_is(&queues.0, new_year).await, 1);
+    }
+}
