@@ -1,6 +1,6 @@
 //! Jobs that a worker will not take cost it next to nothing, by the database's own count of work.
 //!
-//! `AFTERWARD_CROWD=1000000` makes it a million jobs of each kind, which takes minutes.
+//! SQLite gets a million jobs of each kind. `AFTERWARD_CROWD=1000000` gives the servers as many.
 
 use afterward::sqlx::{self, Pool};
 
@@ -13,12 +13,13 @@ on!([postgres mariadb mysql]: claiming_reads_as_few_rows_beside_a_crowd);
 
 const JOBS: usize = 20;
 /// Of each kind. To read one kind just once would cost more than all of the claims.
-const CROWD: u64 = 30_000;
+const CROWD_ON_A_SERVER: u64 = 30_000;
 
 /// Adds finished and future jobs, and ready ones of functions that sort on both sides of `note`.
 async fn add_crowd(db: &Database) {
     const AT_ONCE: u64 = 100_000;
-    let crowd = chosen_crowd().unwrap_or(CROWD);
+    let usual = if db.kind == Kind::Sqlite { 1_000_000 } else { CROWD_ON_A_SERVER };
+    let crowd = chosen_crowd().unwrap_or(usual);
     for first in (0..crowd).step_by(AT_ONCE as usize) {
         let numbers = numbers(AT_ONCE.min(crowd - first));
         let far = i64::MAX / 2;
