@@ -1,7 +1,8 @@
-//! The ways to hand work over: typed calls, calls by name, and one-off futures.
+//! The ways to hand work over: typed calls, calls by name, calls on a schedule, and one-off futures.
 
 mod keyed;
 mod named;
+mod scheduled;
 mod spawn;
 mod typed;
 

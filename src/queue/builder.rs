@@ -2,7 +2,10 @@ use std::{any::TypeId, fmt, sync::Arc, time::Duration};
 
 use tokio::runtime::Handle;
 
-use super::Queue;
+use super::{
+    Queue,
+    ticker::{Planned, Tickers},
+};
 use crate::{
     contain,
     context::JobContext,
@@ -13,7 +16,6 @@ use crate::{
     error::{BoxError, Error, ErrorKind},
     job::Metadata,
     registry::{self, Spec},
-    schedule::{Planned, Tickers},
     store::{
         StoreSettings,
         memory::{Limits, Memory},

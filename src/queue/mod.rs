@@ -4,10 +4,12 @@ mod builder;
 mod cancelled;
 mod connect;
 pub(crate) mod current;
+mod dispatch;
 mod drain;
 #[cfg(feature = "sql")]
 mod stored;
 mod submit;
+mod ticker;
 mod ticket;
 
 use std::{fmt, sync::Arc};
@@ -19,8 +21,10 @@ pub use self::{
     ticket::Ticket,
 };
 pub(crate) use self::{
+    dispatch::on_store,
     drain::is_inside,
     submit::{Request, When},
+    ticker::Planned,
     ticket::Reader,
 };
 #[cfg(feature = "sql")]

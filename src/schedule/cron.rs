@@ -1,9 +1,9 @@
 //! Reads a cron expression and its time zone.
 
 #[cfg(not(feature = "cron"))]
-pub(super) use self::absent::Cron;
+pub(crate) use self::absent::Cron;
 #[cfg(feature = "cron")]
-pub(super) use self::present::Cron;
+pub(crate) use self::present::Cron;
 
 #[cfg(feature = "cron")]
 mod present {

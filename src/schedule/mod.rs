@@ -1,21 +1,16 @@
-//! Calls functions at intervals and on cron expressions.
+//! When a schedule ticks, and which ticks make a run. It has no I/O: the queue's tickers act on it.
 
 mod cron;
-mod ticker;
 mod timing;
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
-pub(crate) use self::ticker::{Planned, Tickers};
-use crate::{
-    error::Error,
-    func::{Func, Linked, Signature},
-    job::ScheduleInfo,
-    queue::{Builder, Queue},
-};
+pub(crate) use self::timing::Timing;
+use crate::registry::definition::Declared;
 
-/// When to call a function, for [`Builder::schedule`]. A function without parameters can declare
-/// the same in [its attribute](macro@crate::func).
+/// When to call a function, for [`Builder::schedule`](crate::Builder::schedule).
+/// A function without parameters can declare the same in
+/// [its attribute](macro@crate::func).
 ///
 /// On a database each tick makes one job, however many processes have the schedule. Everything is
 /// checked when the queue is built.
@@ -25,9 +20,9 @@ pub struct Schedule {
     every: Option<Duration>,
     cron: Option<String>,
     zone: Option<String>,
-    name: Option<String>,
-    missed: Missed,
-    overlaps: bool,
+    pub(crate) name: Option<String>,
+    pub(crate) missed: Missed,
+    pub(crate) overlaps: bool,
 }
 
 /// What becomes of the ticks that pass while no process serves a schedule, or that the clock jumps
@@ -85,47 +80,15 @@ impl Schedule {
     pub fn overlap(self, overlaps: bool) -> Self {
         Self { overlaps, ..self }
     }
-}
 
-impl Builder {
-    /// Calls `function` at each tick of `schedule`, with its options and these `arguments`: `()`,
-    /// its only parameter, or a tuple of its parameters.
-    ///
-    /// ```
-    /// use std::time::Duration;
-    ///
-    /// use afterward::{Queue, Schedule};
-    ///
-    /// #[afterward::func]
-    /// async fn refresh(feed: String) {}
-    ///
-    /// # #[tokio::main] async fn main() -> Result<(), afterward::Error> {
-    /// let often = Schedule::every(Duration::from_secs(300));
-    /// let queue = Queue::builder().schedule(often, &REFRESH, "news".to_owned()).build()?;
-    /// # Ok(()) }
-    /// ```
-    pub fn schedule<A, S>(mut self, schedule: Schedule, function: &Func<S>, arguments: A) -> Self
-    where
-        S: Signature<Arguments = A, Target = Linked<A>>,
-        A: Clone + Send + Sync + 'static,
-    {
-        let (spec, request, job_of) = function.parts();
-        let make = Arc::new(move || Ok(job_of(arguments.clone())));
-        self.schedules.push(Planned { schedule, spec, request, make });
-        self
-    }
-}
-
-impl Queue {
-    /// Its schedules, by name. With a database, those of every process.
-    ///
-    /// # Errors
-    /// Only those of the database.
-    pub async fn schedules(&self) -> Result<Vec<ScheduleInfo>, Error> {
-        #[cfg(feature = "sql")]
-        if let Some(sql) = self.sql() {
-            return sql.schedules().await;
+    pub(crate) fn of_attribute(declared: &Declared) -> Self {
+        Self {
+            every: declared.every,
+            cron: declared.cron.map(str::to_owned),
+            zone: declared.zone.map(str::to_owned),
+            name: None,
+            missed: if declared.skips_missed { Missed::Skip } else { Missed::RunOnce },
+            overlaps: declared.overlap,
         }
-        Ok(crate::contain::lock(&self.memory().timetable).values().cloned().collect())
     }
 }

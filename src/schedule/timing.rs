@@ -18,7 +18,7 @@ const GRACE: Duration = Duration::from_secs(60);
 const LONGEST_REPEAT: Duration = Duration::from_secs(3 * 60 * 60);
 
 #[derive(Debug)]
-pub(super) enum Timing {
+pub(crate) enum Timing {
     Every(Duration),
     Cron(Box<Cron>),
 }

@@ -1,6 +1,5 @@
-//! Where jobs are kept until they run.
+//! Where jobs are kept until they run: the two stores, and the parts that both use.
 
-mod dispatch;
 pub(crate) mod lobby;
 pub(crate) mod memory;
 mod settings;
@@ -10,7 +9,6 @@ mod target;
 pub(crate) mod url;
 
 pub(crate) use self::{
-    dispatch::on_store,
     settings::StoreSettings,
     target::{Group, Kept, Target},
 };

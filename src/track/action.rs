@@ -10,7 +10,8 @@ use crate::{
         Cursor, JobId, JobInfo, JobKind, JobState,
         hand::{Reach, Verb},
     },
-    store::{Target, on_store},
+    queue::on_store,
+    store::Target,
 };
 
 /// What an operator can do to a job, with [`JobHandle::apply`] or [`Jobs::apply`].

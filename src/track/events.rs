@@ -25,7 +25,7 @@ use crate::{
     engine::clock::LONGEST_SLEEP,
     error::{Error, ErrorKind},
     job::{Cancellation, JobKind, JobState, Message, MessageId, StatusUpdate, track::MESSAGE_PAGE},
-    store::on_store,
+    queue::on_store,
 };
 
 const RETRY_PAUSE: Duration = Duration::from_millis(500);
@@ -143,13 +143,7 @@ enum Then {
 
 impl Reader {
     fn new(job: &JobHandle, last_id: u64) -> Self {
-        #[cfg(feature = "sql")]
-        let changes = match job.memory.backing::<crate::store::sql::Sql>() {
-            Some(sql) => sql.tracker.follow(&job.target),
-            None => job.memory.tracker().follow(&job.target),
-        };
-        #[cfg(not(feature = "sql"))]
-        let changes = job.memory.tracker().follow(&job.target);
+        let changes = on_store!(job.memory, sync tracker.follow(&job.target));
         let (job, unread) = (job.clone(), VecDeque::new());
         Self {
             job,

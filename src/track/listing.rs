@@ -5,9 +5,8 @@ use std::{fmt, sync::Arc};
 use crate::{
     error::{Error, ErrorKind},
     job::{Cursor, Filter, JobInfo, JobState, Owner, Snapshot, hand::PLAIN, names},
-    queue::Queue,
+    queue::{Queue, on_store},
     store::memory::Memory,
-    store::on_store,
 };
 
 const DEFAULT_PAGE: usize = 100;

@@ -29,8 +29,7 @@ use crate::{
         StatusUpdate, message::Note, names, track::Change,
     },
     json,
-    queue::Queue,
-    store::on_store,
+    queue::{Queue, on_store},
     store::{Target, memory::Memory},
 };
 

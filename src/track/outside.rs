@@ -10,8 +10,7 @@ use crate::{
         track::{Change, Creation},
     },
     json::Part,
-    queue::Queue,
-    store::on_store,
+    queue::{Queue, on_store},
 };
 
 const MAX_NAME_BYTES: usize = 4096;

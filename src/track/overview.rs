@@ -8,8 +8,7 @@ use std::{
 use crate::{
     error::{Error, ErrorKind},
     job::{Activity, JobCount, activity::Totals},
-    queue::Queue,
-    store::on_store,
+    queue::{Queue, on_store},
 };
 
 const LONGEST_SPAN: Duration = Duration::from_secs(60 * 60);

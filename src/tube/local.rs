@@ -18,11 +18,8 @@ use crate::{
         hand::{Names, Reach, Taken, Verb, Want},
         names,
     },
-    queue::Queue,
-    store::{
-        lobby::{Interest, Lobby},
-        on_store,
-    },
+    queue::{Queue, on_store},
+    store::lobby::{Interest, Lobby},
 };
 
 const MAX_BODY_BYTES: usize = 1 << 20;
@@ -254,11 +251,6 @@ fn check(job: &Put) -> Result<(), Error> {
 impl Drop for Local {
     fn drop(&mut self) {
         self.count_selection(-1);
-        let holds = self.holds.all();
-        #[cfg(feature = "sql")]
-        if let Some(sql) = self.queue.sql() {
-            return sql.desk.let_go(holds);
-        }
-        self.queue.memory().desk().let_go(holds);
+        on_store!(self.queue.memory(), sync desk.let_go(self.holds.all()));
     }
 }

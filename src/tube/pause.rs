@@ -5,8 +5,7 @@ use std::time::Duration;
 use crate::{
     error::Error,
     job::{hand::PLAIN, names::check_tube},
-    queue::Queue,
-    store::on_store,
+    queue::{Queue, on_store},
 };
 
 impl Queue {

@@ -8,7 +8,7 @@ use std::{
 
 use futures::future::BoxFuture;
 
-use super::{Missed, Schedule, timing::Timing};
+use super::{Queue, Request};
 use crate::{
     contain::{self, lock},
     engine::clock::nanos,
@@ -18,8 +18,8 @@ use crate::{
         names::{check_label, excerpt},
         timetable::Turn,
     },
-    queue::Request,
     registry::{self, Job, Spec},
+    schedule::{Missed, Schedule, Timing},
     store::memory::{Alarm, Memory},
 };
 #[cfg(feature = "sql")]
@@ -31,14 +31,14 @@ const RETRY_PAUSE: Duration = Duration::from_millis(250);
 
 /// A schedule as it was declared.
 pub(crate) struct Planned {
-    pub(super) schedule: Schedule,
-    pub(super) spec: &'static Spec,
-    pub(super) request: Request,
-    pub(super) make: Arc<dyn Fn() -> Result<Job, Error> + Send + Sync>,
+    pub schedule: Schedule,
+    pub spec: &'static Spec,
+    pub request: Request,
+    pub make: Arc<dyn Fn() -> Result<Job, Error> + Send + Sync>,
 }
 
 /// A queue's schedules, checked.
-pub(crate) struct Tickers(Vec<Arc<Ticker>>);
+pub(super) struct Tickers(Vec<Arc<Ticker>>);
 
 struct Ticker {
     info: ScheduleInfo,
@@ -49,6 +49,20 @@ struct Ticker {
     /// In memory, the `last` of its last turn.
     last: std::sync::Mutex<SystemTime>,
     is_failing: std::sync::atomic::AtomicBool,
+}
+
+impl Queue {
+    /// Its schedules, by name. With a database, those of every process.
+    ///
+    /// # Errors
+    /// Only those of the database.
+    pub async fn schedules(&self) -> Result<Vec<ScheduleInfo>, Error> {
+        #[cfg(feature = "sql")]
+        if let Some(sql) = self.sql() {
+            return sql.schedules().await;
+        }
+        Ok(lock(&self.memory().timetable).values().cloned().collect())
+    }
 }
 
 impl Tickers {
@@ -95,15 +109,7 @@ impl Tickers {
 }
 
 fn declared(spec: &'static Spec) -> Option<Planned> {
-    let declared = spec.schedule.as_ref()?;
-    let schedule = Schedule {
-        every: declared.every,
-        cron: declared.cron.map(str::to_owned),
-        zone: declared.zone.map(str::to_owned),
-        name: None,
-        missed: if declared.skips_missed { Missed::Skip } else { Missed::RunOnce },
-        overlaps: declared.overlap,
-    };
+    let schedule = Schedule::of_attribute(spec.schedule.as_ref()?);
     let make = Arc::new(|| spec.decode_arguments("{}"));
     Some(Planned { schedule, spec, request: Request::PLAIN, make })
 }
