@@ -101,15 +101,15 @@ pub use crate::{
     error::{BoxError, Error, ErrorKind},
     func::{ByName, Func, Signature},
     job::{
-        Activity, BuriedCall, Cancellation, Counts, Cursor, FunctionJob, Health, JobCount, JobId,
-        JobInfo, JobKind, JobResult, JobState, JobStats, Keys, Message, MessageId, Metadata,
+        Action, Activity, BuriedCall, Cancellation, Counts, Cursor, FunctionJob, Health, JobCount,
+        JobId, JobInfo, JobKind, JobResult, JobState, JobStats, Keys, Message, MessageId, Metadata,
         Outage, Progress, Put, Quota, ScheduleInfo, Status, StatusUpdate, TubeJob, TubeStats,
         life::CancelCause,
     },
     line::{Entries, Item, Line},
     queue::{Builder, CancelledCall, Drained, Limit, Queue, RunningCall, Ticket},
     schedule::{Missed, Schedule},
-    track::{Action, Applied, Event, Events, JobHandle, Jobs, OutsideJob, Page},
+    track::{Applied, Event, Events, JobHandle, Jobs, OutsideJob, Page},
     tube::{Peer, Tube},
 };
 

@@ -35,8 +35,9 @@ pub(crate) enum Reach {
     Functions(Names),
     /// Any job that was put, and the calls of these functions.
     PutOr(Names),
-    /// Any call, and any job that was put.
-    Any,
+    /// Any call, and any job that was put. With a state, only while it is in that.
+    Any(Option<JobState>),
+    BuriedCalls,
 }
 
 impl Reach {
@@ -44,7 +45,16 @@ impl Reach {
         match self {
             Self::Functions(names) | Self::PutOr(names) => !names.is_empty(),
             Self::Plain => false,
-            Self::Any => true,
+            Self::Any(_) | Self::BuriedCalls => true,
+        }
+    }
+
+    /// The state that a job must be in, if that is only one.
+    pub fn state(&self) -> Option<JobState> {
+        match self {
+            Self::Any(state) => *state,
+            Self::BuriedCalls => Some(Buried),
+            Self::Plain | Self::Functions(_) | Self::PutOr(_) => None,
         }
     }
 }
@@ -94,7 +104,7 @@ pub(crate) struct Step {
     /// Whether the tube that has the job reserved may take it.
     pub is_for_holder: bool,
     /// The states from which any tube may.
-    pub from: &'static [JobState],
+    from: &'static [JobState],
     /// `None` leaves no trace of the job. `Running` starts its time to run afresh.
     pub to: Option<JobState>,
     pub counts: Option<Counter>,
@@ -136,6 +146,17 @@ impl Verb {
 }
 
 impl Step {
+    /// The states from which a client that has no reservation may take it.
+    pub fn open_states(&self, reach: &Reach) -> impl Iterator<Item = JobState> + use<> {
+        let only = reach.state();
+        self.from.iter().copied().filter(move |&state| only.is_none_or(|only| only == state))
+    }
+
+    /// A job that a key holds back can only be deleted.
+    pub fn passes_keys(&self) -> bool {
+        self.to.is_none()
+    }
+
     /// Whether the job is among the unfinished afterwards.
     #[cfg(feature = "sql")]
     pub fn keeps(&self) -> bool {

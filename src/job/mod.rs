@@ -1,5 +1,6 @@
 //! What a job is and how its life goes, as plain data: no I/O and no tokio.
 
+mod action;
 pub(crate) mod activity;
 pub(crate) mod filter;
 pub(crate) mod hand;
@@ -22,6 +23,7 @@ pub(crate) mod timetable;
 pub(crate) mod track;
 
 pub use self::{
+    action::Action,
     activity::{Activity, JobCount},
     filter::Cursor,
     health::{Health, Outage},
@@ -44,7 +46,6 @@ pub(crate) use self::{
     put::DEFAULT_TTR,
     stats::URGENT_BELOW,
 };
-use crate::error::{Error, ErrorKind};
 
 /// The priority of a function that sets none. Lower runs first.
 pub const DEFAULT_PRIORITY: u32 = 1024;
@@ -91,10 +92,6 @@ pub struct BuriedCall {
     pub attempts: u32,
     /// Its last ten errors, oldest first.
     pub errors: Vec<String>,
-}
-
-pub(crate) fn not_buried(id: JobId) -> Error {
-    Error::new(ErrorKind::NotFound, format!("this queue has no buried call with the id {id}"))
 }
 
 /// One worker's hold on one stored job.

@@ -47,7 +47,10 @@ pub(crate) enum Change {
         channel: Arc<str>,
         json: Arc<str>,
     },
-    Cancel(String),
+    Cancel {
+        reason: String,
+        only_in: Option<JobState>,
+    },
     Start,
     Finish(JobResult),
     Abort(String),
@@ -136,7 +139,7 @@ impl Standing {
                 self.tally.messages += 1;
                 self.tally.bytes += json.len() as u64;
             }
-            Change::Cancel(reason) => {
+            Change::Cancel { reason, .. } => {
                 effect.cancels = (!self.is_cancelled).then_some(reason);
                 effect.ending = (self.state != JobState::Running).then(|| Ending::aborted(reason));
                 self.is_cancelled = true;
@@ -167,6 +170,9 @@ impl Standing {
             ),
             Change::Start if state != JobState::Created => {
                 (ErrorKind::WrongState, format!("is already {state}"))
+            }
+            Change::Cancel { only_in: Some(expected), .. } if state != *expected => {
+                (ErrorKind::WrongState, format!("is {state}, and no longer {expected}"))
             }
             Change::Status { replaces: Some(expected), .. } if *expected != tally.status_id => {
                 let message = format!(

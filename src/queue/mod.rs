@@ -31,7 +31,7 @@ pub(crate) use self::{
 use crate::store::sql::{Handle, Sql};
 use crate::{
     error::Error,
-    job::{BuriedCall, Counts, Health, JobId, hand::Verb},
+    job::{BuriedCall, Counts, Health},
     store::memory::{Memory, Padded, thread_number},
 };
 
@@ -153,32 +153,6 @@ impl Queue {
             return sql.buried(limit).await;
         }
         Ok(self.memory().buried(limit))
-    }
-
-    /// Makes a buried call ready again, with all of its retries.
-    ///
-    /// # Errors
-    /// `NotFound` if it is not buried, and otherwise as for a call.
-    pub async fn kick(&self, id: JobId) -> Result<(), Error> {
-        #[cfg(feature = "sql")]
-        if let Some(sql) = self.sql() {
-            sql.kick(id).await?;
-            self.resume();
-            return Ok(());
-        }
-        self.memory().move_buried(id, Verb::Kick)
-    }
-
-    /// Deletes a buried call.
-    ///
-    /// # Errors
-    /// `NotFound` if it is not buried, and those of the database.
-    pub async fn delete(&self, id: JobId) -> Result<(), Error> {
-        #[cfg(feature = "sql")]
-        if let Some(sql) = self.sql() {
-            return sql.delete(id).await;
-        }
-        self.memory().move_buried(id, Verb::Delete)
     }
 }
 

@@ -7,26 +7,12 @@ use super::{JobHandle, Jobs};
 use crate::{
     error::{Error, ErrorKind},
     job::{
-        Cursor, JobId, JobInfo, JobKind, JobState,
+        Action, Cursor, JobId, JobState,
         hand::{Reach, Verb},
     },
-    queue::on_store,
+    queue::{Queue, on_store},
     store::Target,
 };
-
-/// What an operator can do to a job, with [`JobHandle::apply`] or [`Jobs::apply`].
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Action {
-    /// Makes a buried job ready. A call gets all of its retries again.
-    Kick,
-    /// Makes a waiting job ready, unless a key holds it back.
-    RunNow,
-    /// [Cancels](JobHandle::cancel) an unfinished job, for this reason.
-    Cancel(String),
-    /// Removes a job that is not running, or that has ended. Outside work must have ended.
-    Delete,
-}
 
 /// What came of [`Jobs::apply`].
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
@@ -40,28 +26,30 @@ pub struct Applied {
     pub next: Option<Cursor>,
 }
 
-impl Action {
-    /// The state that it needs, if that is only one.
-    fn state(&self) -> Option<JobState> {
-        match self {
-            Self::Kick => Some(JobState::Buried),
-            Self::RunNow => Some(JobState::Waiting),
-            Self::Cancel(_) | Self::Delete => None,
-        }
+impl Queue {
+    /// Makes a buried call ready again, with all of its retries. Like a new call, and unlike
+    /// [`Action::Kick`], it [resumes](Self::resume) a queue that was drained.
+    ///
+    /// # Errors
+    /// `NotFound` if it is not buried, and otherwise as for a call.
+    pub async fn kick(&self, id: JobId) -> Result<(), Error> {
+        self.move_buried(id, Verb::Kick).await.inspect(|()| self.resume())
     }
 
-    fn check(&self, JobInfo { id, state, kind, .. }: &JobInfo) -> Result<(), Error> {
-        let rule = match self {
-            Self::Kick if *state != JobState::Buried => "only a buried job can be kicked",
-            Self::RunNow if *state != JobState::Waiting => "only a waiting job can be run now",
-            Self::Delete if state.is_final() => return Ok(()),
-            Self::Delete if *state == JobState::Running || *kind == JobKind::Outside => {
-                "cancel it, and delete it once it has ended"
-            }
-            _ if state.is_final() => "that is final",
-            _ => return Ok(()),
-        };
-        Err(Error::new(ErrorKind::WrongState, format!("job {id} is {state}; {rule}")))
+    /// Deletes a buried call.
+    ///
+    /// # Errors
+    /// `NotFound` if it is not buried, and those of the database.
+    pub async fn delete(&self, id: JobId) -> Result<(), Error> {
+        self.move_buried(id, Verb::Delete).await
+    }
+
+    async fn move_buried(&self, id: JobId, verb: Verb) -> Result<(), Error> {
+        if on_store!(self.memory(), desk.apply(id, None, verb, &Reach::BuriedCalls))? {
+            return Ok(());
+        }
+        let message = format!("this queue has no buried call with the id {id}");
+        Err(Error::new(ErrorKind::NotFound, message))
     }
 }
 
@@ -77,17 +65,18 @@ impl JobHandle {
         if info.state.is_final() {
             return on_store!(self.memory, tracker.purge(&[info.id])).map(drop);
         }
-        self.carry_out(action).await
+        self.carry_out(action, action.state()).await
     }
 
-    /// For an unfinished job.
-    async fn carry_out(&self, action: &Action) -> Result<(), Error> {
+    /// For an unfinished job. It may have moved on since it was read, so the store checks at the
+    /// write that it is still in `state`.
+    async fn carry_out(&self, action: &Action, state: Option<JobState>) -> Result<(), Error> {
         let verb = match action {
-            Action::Cancel(reason) => return self.cancel(reason).await,
+            Action::Cancel(reason) => return self.cancel_in(state, reason.clone()).await,
             Action::Kick | Action::RunNow => Verb::Kick,
             Action::Delete => Verb::Delete,
         };
-        if !on_store!(self.memory, desk.apply(self.id(), None, verb, &Reach::Any))? {
+        if !on_store!(self.memory, desk.apply(self.id(), None, verb, &Reach::Any(state)))? {
             let message = format!("job {} is held back by a key, or has just changed", self.id());
             return Err(Error::new(ErrorKind::WrongState, message));
         }
@@ -98,7 +87,8 @@ impl JobHandle {
 impl Jobs {
     /// Applies `action` to those jobs of one page whose states allow it. For a whole filter, go on
     /// [`after`](Self::after) its `next` until there is none. A job that is made meanwhile is met
-    /// only if it also ends meanwhile.
+    /// only if it also ends meanwhile. One that leaves the listing's [`state`](Self::state) before
+    /// its turn is skipped.
     ///
     /// # Errors
     /// As for [`page`](Self::page), and as for [`JobHandle::apply`] but for `WrongState` and
@@ -117,7 +107,9 @@ impl Jobs {
         let (ended, unfinished): (Vec<_>, Vec<_>) = allowed.partition(|job| job.state.is_final());
         let change = async |id: JobId| {
             let target = Target { id, owner: None, attempt: None };
-            JobHandle { memory: self.memory.clone(), target }.carry_out(action).await
+            JobHandle { memory: self.memory.clone(), target }
+                .carry_out(action, listing.filter.state)
+                .await
         };
         // Oldest first, which is the order that they had. Together they share commits.
         let changes: Vec<_> = unfinished.iter().rev().map(|job| change(job.id)).collect();

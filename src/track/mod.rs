@@ -16,7 +16,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 pub use self::{
-    action::{Action, Applied},
+    action::Applied,
     events::{Event, Events},
     listing::{Jobs, Page},
     outside::OutsideJob,
@@ -186,7 +186,11 @@ impl JobHandle {
     /// # Errors
     /// `TooLarge` for a reason past 4 KiB.
     pub async fn cancel(&self, reason: impl Into<String>) -> Result<(), Error> {
-        self.change(Change::Cancel(checked_reason(reason.into())?)).await.map(drop)
+        self.cancel_in(None, reason.into()).await
+    }
+
+    async fn cancel_in(&self, only_in: Option<JobState>, reason: String) -> Result<(), Error> {
+        self.change(Change::Cancel { reason: checked_reason(reason)?, only_in }).await.map(drop)
     }
 
     /// Makes the job `Aborted` at once. A function that is running is asked to cancel, and what it

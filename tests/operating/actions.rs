@@ -1,10 +1,14 @@
 //! Kicking, hastening, cancelling and deleting, for one job and for a filter.
 
+use std::{future::poll_fn, pin::pin, task::Poll};
+
 use afterward::{
     Action, ErrorKind, JobKind,
     JobState::{self, *},
-    Jobs, Queue,
+    Jobs, Put, Queue,
 };
+use futures::future::{join, join_all, maybe_done};
+use tokio::time::timeout;
 
 use crate::{site::*, specimens::*, stores::suite};
 
@@ -16,6 +20,7 @@ suite! {
         a_debounced_call_can_be_run_now_as_soon_as_it_is_made,
         a_filter_is_changed_page_by_page_and_other_jobs_are_left_alone,
         an_action_does_not_wake_a_drained_worker,
+        a_job_that_is_kicked_as_the_buried_are_deleted_or_cancelled_gets_only_one_of_the_two,
     ],
     in_memory: [a_kick_needs_room],
 }
@@ -167,6 +172,44 @@ pub async fn an_action_does_not_wake_a_drained_worker(store: Store) {
     } else {
         // No other process could run it.
         until_in(&buried, Buried).await;
+    }
+}
+
+/// The kicks come at each of the action's awaits in turn, so also between its read and its write.
+pub async fn a_job_that_is_kicked_as_the_buried_are_deleted_or_cancelled_gets_only_one_of_the_two(
+    site: Site,
+) {
+    // In memory an action awaits only when it has used up tokio's budget.
+    let count = if site.store.is_durable() { 1 } else { 300 };
+    let (buried, mut tube) = (site.queue.jobs().state(Buried).limit(count), site.queue.tube());
+    for action in [Action::Delete, cancel()] {
+        for awaits in 1.. {
+            let ids = tube.put_many(vec![Put::new("body"); count]).await.unwrap();
+            for &id in &ids {
+                tube.reserve_job(id).await.unwrap().unwrap();
+                tube.bury(id, 0).await.unwrap();
+            }
+            let (mut applying, mut polls) = (pin!(maybe_done(buried.apply(&action))), 0);
+            let has_ended = poll_fn(|cx| {
+                polls += 1;
+                let has_ended = applying.as_mut().poll(cx).is_ready();
+                if has_ended || polls == awaits { Poll::Ready(has_ended) } else { Poll::Pending }
+            });
+            let has_ended = has_ended.await;
+
+            let kick = async |&id| site.other.job(id).apply(&Action::Kick).await.is_ok();
+            let mut kicking = pin!(maybe_done(join_all(ids.iter().map(kick))));
+            // The action may have stopped with a lock that they need.
+            let _ = timeout(2 * MOMENT, &mut kicking).await;
+            join(&mut applying, &mut kicking).await;
+
+            let kicked = kicking.take_output().unwrap().into_iter().filter(|&is_ok| is_ok).count();
+            let changed = applying.take_output().unwrap().unwrap().changed as usize;
+            assert_eq!(kicked + changed, count, "{action:?}, with kicks after {awaits} awaits");
+            if has_ended {
+                break;
+            }
+        }
     }
 }
 

@@ -6,7 +6,10 @@ use bytes::Bytes;
 
 use crate::{
     engine::clock::nanos,
-    job::{DEFAULT_TTR, JobKind, JobState, Owner, hand::Counter},
+    job::{
+        DEFAULT_TTR, JobKind, JobState, Owner,
+        hand::{Counter, Reach, Step},
+    },
     registry::Job,
 };
 
@@ -129,6 +132,20 @@ impl Card {
     /// Whether it is kept however many calls are buried.
     pub fn is_never_dropped(&self) -> bool {
         self.call().is_none_or(|job| job.options().is_serial())
+    }
+
+    /// Whether a client with this `token` may take `step` on it.
+    pub fn allows(&self, step: Step, token: Option<i64>, reach: &Reach, now: u64) -> bool {
+        let state = match self.state {
+            JobState::Running if self.time > now => {
+                return step.is_for_holder && token == Some(self.token);
+            }
+            // A call, whose lapse the timer has yet to notice.
+            JobState::Running => JobState::Ready,
+            state => state,
+        };
+        (step.passes_keys() || !self.awaits_key())
+            && step.open_states(reach).any(|own| own == state)
     }
 
     /// Whether a key holds it back, so that no tube may take or kick it.

@@ -94,12 +94,15 @@ impl<'a> Desk<'a> {
         if id.origin != self.store().origin {
             return None;
         }
-        if reach.has_calls() && self.schedule.catalog.get(id.serial).is_none() {
+        // Buried calls are always filed.
+        let may_be_unfiled = reach.has_calls() && reach.state() != Some(Buried);
+        if may_be_unfiled && self.schedule.catalog.get(id.serial).is_none() {
             self.file_calls();
         }
         self.schedule.catalog.get(id.serial).filter(|(card, line)| match reach {
             _ if card.kind() == JobKind::Outside => false,
-            Reach::Any => line.is_listed(),
+            Reach::Any(_) => line.is_listed(),
+            Reach::BuriedCalls => card.call().is_some(),
             Reach::Plain => &*line.function == PLAIN,
             Reach::Functions(names) => names.contains(&line.function),
             Reach::PutOr(names) => card.call().is_none() || names.contains(&line.function),
@@ -159,10 +162,8 @@ impl<'a> Desk<'a> {
     }
 
     pub fn take(mut self, id: JobId, reach: &Reach) -> Result<Option<Taken>, Error> {
-        let from = Verb::Reserve.step().from;
-        let found = self
-            .find(id, reach)
-            .filter(|(card, _)| from.contains(&card.state) && !card.awaits_key());
+        let (step, now) = (Verb::Reserve.step(), self.now);
+        let found = self.find(id, reach).filter(|(card, _)| card.allows(step, None, reach, now));
         let Some((function, tube)) =
             found.map(|(_, line)| (line.function.clone(), line.tube.clone()))
         else {
@@ -203,13 +204,7 @@ impl<'a> Desk<'a> {
         reach: &Reach,
     ) -> Result<bool, Error> {
         let (store, step, now) = (self.store(), verb.step(), self.now);
-        let is_allowed = |(card, _): &(&Card, &Line)| match card.state {
-            _ if card.awaits_key() => verb == Verb::Delete,
-            Running if card.time > now => step.is_for_holder && token == Some(card.token),
-            // A call, whose lapse the timer has yet to notice.
-            Running => step.from.contains(&Ready),
-            state => step.from.contains(&state),
-        };
+        let is_allowed = |(card, _): &(&Card, &Line)| card.allows(step, token, reach, now);
         let is_held = |(card, _): &(&Card, &Line)| token == Some(card.token);
         let held = self.schedule.catalog.get(id.serial).filter(is_held).is_some();
         let found = if held { self.schedule.catalog.get(id.serial) } else { self.find(id, reach) };

@@ -1,9 +1,8 @@
-//! Looks at jobs that are not running, and moves buried ones.
+//! Looks at jobs that are not running.
 
 use super::{Memory, ordered::Entry, schedule::Locked};
 use crate::{
-    error::Error,
-    job::{BuriedCall, Counts, JobId, JobState, hand::Verb, not_buried},
+    job::{BuriedCall, Counts, JobId, JobState},
     registry::{Job, Receipt, Spec},
 };
 
@@ -52,21 +51,6 @@ impl Memory {
             })
         };
         schedule.catalog.buried_calls.iter().take(limit).filter_map(describe).collect()
-    }
-
-    /// Kicks or deletes a buried call.
-    pub fn move_buried(&self, id: JobId, verb: Verb) -> Result<(), Error> {
-        let mut schedule = self.lock();
-        let card = schedule.catalog.get(id.serial).filter(|_| id.origin == self.origin);
-        if !card.is_some_and(|(card, _)| card.state == JobState::Buried && card.call().is_some()) {
-            return Err(not_buried(id));
-        }
-        if verb == Verb::Kick {
-            schedule.wake();
-        }
-        schedule.note_if_findable(id.serial);
-        schedule.take_step(id.serial, verb.step(), self.clock.now())?;
-        Ok(())
     }
 
     /// Starts what has come due. For when the clock has jumped.

@@ -57,7 +57,7 @@ use crate::{
     context::wait_for,
     engine::attempt::Verdict,
     error::{Error, ErrorKind},
-    job::{BuriedCall, Counts, Health, JobId, Lease, Outage, ScheduleInfo},
+    job::{BuriedCall, Counts, Health, Lease, Outage, ScheduleInfo},
     registry::Job,
 };
 
@@ -138,16 +138,6 @@ impl Sql {
 
     pub async fn buried(&self, limit: usize) -> Result<Vec<BuriedCall>, Error> {
         self.database.buried(limit).await
-    }
-
-    pub async fn kick(&self, id: JobId) -> Result<(), Error> {
-        self.database.kick(id).await?;
-        self.worker.tell_news();
-        Ok(())
-    }
-
-    pub async fn delete(&self, id: JobId) -> Result<(), Error> {
-        self.database.delete(id).await.inspect(|()| self.worker.tell_news())
     }
 
     pub async fn declare(&self, schedule: &ScheduleInfo, judge: Judge<'_>) -> Result<(), Error> {

@@ -190,12 +190,18 @@ impl Desk {
         verb: Verb,
         reach: &Reach,
     ) -> Result<bool, Error> {
-        if id.origin != self.database.origin || (token.is_none() && verb.step().from.is_empty()) {
+        if id.origin != self.database.origin
+            || (token.is_none() && verb.step().open_states(reach).next().is_none())
+        {
             return Ok(false);
         }
         let ask = || self.ask(|reply| order(id, token, verb, reach, Answer::IsDone(reply)));
         let is_done = ask().await?;
-        if is_done || (verb, reach) != (Verb::Kick, &Reach::Any) {
+        if is_done && verb == Verb::Delete && matches!(reach, Reach::Any(_) | Reach::BuriedCalls) {
+            // Its keys may have held back others.
+            self.worker.tell_news();
+        }
+        if is_done || (verb, reach) != (Verb::Kick, &Reach::Any(Some(JobState::Waiting))) {
             return Ok(is_done);
         }
         // A call with a key is held back until the gate has seen it, even with none before it.

@@ -62,7 +62,7 @@ impl Request {
         512 + match &self.change {
             Change::Status { json, .. } | Change::Post { json, .. } => json.len(),
             Change::Finish(result) => result.bytes.len(),
-            Change::Cancel(reason) | Change::Abort(reason) => reason.len(),
+            Change::Cancel { reason, .. } | Change::Abort(reason) => reason.len(),
             Change::Start | Change::Expire => 0,
         }
     }

@@ -145,10 +145,9 @@ impl Database {
         if step.is_for_holder {
             ways.push(format!("(job.lease = batch.lease AND job.due_at > {now})"));
         }
-        if !step.from.is_empty() {
-            let from: Vec<_> = step.from.iter().map(|&state| (state as i64).to_string()).collect();
-            // A job that a key holds back can only be deleted.
-            let latest = if step.to.is_some() { HELD } else { i64::MAX };
+        let from = Vec::from_iter(step.open_states(reach).map(|state| (state as i64).to_string()));
+        if !from.is_empty() {
+            let latest = if step.passes_keys() { i64::MAX } else { HELD };
             ways.push(format!(
                 "(job.due_at + 0 < {latest} AND CASE WHEN (job.state = {WAITING} OR job.lease < 0) AND job.due_at <= {now} \
                  THEN {READY} ELSE job.state END IN ({}) AND {} AND NOT {})",
@@ -284,7 +283,8 @@ pub(super) fn within<'a>(script: &mut Script<'a>, reach: &'a Reach) -> String {
     };
     match reach {
         Reach::Plain => format!("job.func = '{PLAIN}'"),
-        Reach::Any => format!("job.kind + 0 <> {OUTSIDE}"),
+        Reach::Any(_) => format!("job.kind + 0 <> {OUTSIDE}"),
+        Reach::BuriedCalls => format!("job.kind + 0 = {CALL}"),
         Reach::Functions(names) => named(names),
         Reach::PutOr(names) if names.is_empty() => format!("job.kind = {PUT}"),
         Reach::PutOr(names) => format!("(job.kind = {PUT} OR {})", named(names)),

@@ -1,11 +1,11 @@
-//! Looks at stored jobs, and moves buried ones.
+//! Looks at stored jobs.
 
 use std::{collections::HashMap, time::Duration};
 
 use super::{ABORTED, BURIED, CALL, EXPIRED, FINISHED, READY, WAITING, decode_errors, duration};
 use crate::{
     error::Error,
-    job::{BuriedCall, Health, JobId, not_buried},
+    job::{BuriedCall, Health},
     registry::{self, Outcome, Output},
     store::sql::database::Database,
 };
@@ -54,29 +54,6 @@ impl Database {
                 errors: decode_errors(row.bytes(3)?),
             })
         })
-    }
-
-    pub async fn kick(&self, id: JobId) -> Result<(), Error> {
-        let (jobs, now) = (&self.jobs, self.dialect.now());
-        let kick = format!("UPDATE {jobs} SET state = {READY}, due_at = {now}, attempts = 0");
-        self.change_buried(id, kick).await
-    }
-
-    pub async fn delete(&self, id: JobId) -> Result<(), Error> {
-        self.change_buried(id, format!("DELETE FROM {}", self.jobs)).await
-    }
-
-    async fn change_buried(&self, id: JobId, change: String) -> Result<(), Error> {
-        let mut script = self.script();
-        let job = format!("{} WHERE id = {}", self.jobs, script.int(id.serial.cast_signed()));
-        self.nudge_among(&mut script, &job);
-        let serial = script.int(id.serial.cast_signed());
-        // The sums keep a planner from the index of states.
-        script.push(format!(
-            "{change} WHERE id = {serial} AND state + 0 = {BURIED} AND kind + 0 = {CALL}"
-        ));
-        let is_changed = id.origin == self.origin && self.calls.run(&script).await?.changed() > 0;
-        if is_changed { Ok(()) } else { Err(not_buried(id)) }
     }
 
     /// How these jobs ended. Those that are still under way are left out.
