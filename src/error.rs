@@ -131,6 +131,11 @@ impl Error {
         self
     }
 
+    pub(crate) fn followed_by(mut self, advice: impl fmt::Display) -> Self {
+        self.0.message = format!("{}; {advice}", self.0.message).into();
+        self
+    }
+
     pub(crate) fn carrying(mut self, value: impl Any + Send + Sync) -> Self {
         self.0.carried = Some(Box::new(value));
         self
@@ -157,11 +162,6 @@ impl Error {
     pub(crate) fn duplicate(&self) -> Self {
         Self::new(self.kind(), self.0.message.clone())
     }
-
-    pub(crate) fn followed_by(mut self, advice: impl fmt::Display) -> Self {
-        self.0.message = format!("{}; {advice}", self.0.message).into();
-        self
-    }
 }
 
 impl fmt::Display for Error {
@@ -180,6 +180,14 @@ impl StdError for Error {
     fn source(&self) -> Option<&(dyn StdError + 'static)> {
         self.0.source.as_deref().map(|source| source as _)
     }
+}
+
+pub(crate) fn check_size(what: &str, bytes: usize, most: usize) -> Result<(), Error> {
+    if bytes <= most {
+        return Ok(());
+    }
+    let message = format!("{what} takes {bytes} bytes and the limit is {most}");
+    Err(Error::new(ErrorKind::TooLarge, message))
 }
 
 /// What an error asks the queue to do with the call that failed with it.

@@ -30,6 +30,11 @@ impl JobId {
         self.serial
     }
 
+    /// Its serial, if it is from the store with this origin.
+    pub(crate) fn serial_in(self, origin: u64) -> Option<u64> {
+        (self.origin == origin).then_some(self.serial)
+    }
+
     pub(crate) fn new_origin() -> u64 {
         // The standard library keys this hasher from the operating system's random source.
         RandomState::new().hash_one((SystemTime::now(), std::process::id()))

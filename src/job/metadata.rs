@@ -2,7 +2,7 @@ use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::error::{Error, ErrorKind};
+use crate::error::{Error, check_size};
 
 const MAX_BYTES: usize = 8 * 1024;
 
@@ -71,14 +71,8 @@ impl Metadata {
 
     pub(crate) fn check_size(&self) -> Result<(), Error> {
         let bytes: usize = self.iter().map(|(key, value)| key.len() + value.len()).sum();
-        if bytes <= MAX_BYTES {
-            return Ok(());
-        }
-        let message = format!(
-            "the call's metadata takes {bytes} bytes and the limit is {MAX_BYTES}; pass large \
-             values as arguments"
-        );
-        Err(Error::new(ErrorKind::TooLarge, message))
+        check_size("the call's metadata", bytes, MAX_BYTES)
+            .map_err(|error| error.followed_by("pass large values as arguments"))
     }
 }
 

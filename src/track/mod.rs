@@ -23,7 +23,7 @@ pub use self::{
 };
 use crate::{
     context::JobContext,
-    error::{Error, ErrorKind},
+    error::{Error, check_size},
     job::{
         JobId, JobInfo, JobResult, JobState, Message, MessageId, Owner, Snapshot, Status,
         StatusUpdate, message::Note, names, track::Change,
@@ -242,16 +242,6 @@ fn encode_status(status: &Status) -> Result<Arc<str>, Error> {
 
 fn checked_reason(reason: String) -> Result<String, Error> {
     check_size("the reason", reason.len(), MAX_REASON_BYTES).map(|()| reason)
-}
-
-fn check_size(what: &str, bytes: usize, most: usize) -> Result<(), Error> {
-    if bytes <= most {
-        return Ok(());
-    }
-    Err(Error::new(
-        ErrorKind::TooLarge,
-        format!("{what} takes {bytes} bytes and the limit is {most}"),
-    ))
 }
 
 impl fmt::Debug for JobHandle {

@@ -2,9 +2,9 @@
 
 use std::time::{Duration, SystemTime};
 
-use super::{JobHandle, check_size, encode_status};
+use super::{JobHandle, encode_status};
 use crate::{
-    error::{Error, ErrorKind},
+    error::{Error, ErrorKind, check_size},
     job::{
         Expiry, JobResult, Owner, Status, names,
         track::{Change, Creation},

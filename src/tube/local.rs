@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     engine::clock::LONGEST_SLEEP,
-    error::{Error, ErrorKind},
+    error::{Error, ErrorKind, check_size},
     job::{
         FunctionJob, JobId, JobState, JobStats, Put, TubeJob, TubeStats,
         hand::{Names, Reach, Taken, Verb, Want},
@@ -237,15 +237,8 @@ fn is_kept(tube: &str, stats: &TubeStats) -> bool {
 
 fn check(job: &Put) -> Result<(), Error> {
     job.function.as_deref().map_or(Ok(()), names::check_function)?;
-    if job.body.len() <= MAX_BODY_BYTES {
-        return Ok(());
-    }
-    let message = format!(
-        "the job's body takes {} bytes and the limit is {MAX_BODY_BYTES}; keep the data elsewhere, \
-         and put a key to it",
-        job.body.len(),
-    );
-    Err(Error::new(ErrorKind::TooLarge, message))
+    check_size("the job's body", job.body.len(), MAX_BODY_BYTES)
+        .map_err(|error| error.followed_by("keep the data elsewhere, and put a key to it"))
 }
 
 impl Drop for Local {

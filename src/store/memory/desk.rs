@@ -91,15 +91,13 @@ impl<'a> Desk<'a> {
     }
 
     fn find(&mut self, id: JobId, reach: &Reach) -> Option<(&Card, &Line)> {
-        if id.origin != self.store().origin {
-            return None;
-        }
+        let serial = id.serial_in(self.store().origin)?;
         // Buried calls are always filed.
         let may_be_unfiled = reach.has_calls() && reach.state() != Some(Buried);
-        if may_be_unfiled && self.schedule.catalog.get(id.serial).is_none() {
+        if may_be_unfiled && self.schedule.catalog.get(serial).is_none() {
             self.file_calls();
         }
-        self.schedule.catalog.get(id.serial).filter(|(card, line)| match reach {
+        self.schedule.catalog.get(serial).filter(|(card, line)| match reach {
             _ if card.kind() == JobKind::Outside => false,
             Reach::Any(_) => line.is_listed(),
             Reach::BuriedCalls => card.call().is_some(),

@@ -64,8 +64,8 @@ impl Drop for Tracker<'_> {
 impl Tracker<'_> {
     fn locate(&mut self, target: &Target) -> Result<(Spot, Found<'_>), Error> {
         let Target { id, owner, .. } = *target;
-        let is_ours = id.origin == self.schedule.store().origin;
-        let spot = is_ours.then(|| self.schedule.locate(id.serial)).flatten();
+        let serial = id.serial_in(self.schedule.store().origin);
+        let spot = serial.and_then(|serial| self.schedule.locate(serial));
         let found = spot.and_then(|spot| Some((spot, self.schedule.found(id.serial, spot)?)));
         let is_theirs = |(_, found): &(_, Found<'_>)| owner.is_none() || owner == found.owner();
         found.filter(is_theirs).ok_or_else(|| no_such_job(id))

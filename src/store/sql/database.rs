@@ -141,6 +141,11 @@ impl Database {
         JobId { origin: self.origin, serial: serial.cast_unsigned() }
     }
 
+    /// `None` for the id of another store's job.
+    pub fn serial_of(&self, id: JobId) -> Option<i64> {
+        id.serial_in(self.origin)?.try_into().ok()
+    }
+
     /// The longest failure of background work that is still going on.
     pub fn outage(&self) -> Option<Outage> {
         lock(&self.failing).values().min_by_key(|outage| outage.since).cloned()

@@ -107,7 +107,7 @@ impl Line<'_> {
 
     /// The server's number for this job, unless it is some other server's or store's.
     pub fn number(&self, id: JobId) -> Option<u64> {
-        (id.origin == self.link.server.origin).then_some(id.serial)
+        id.serial_in(self.link.server.origin)
     }
 
     /// Whether a new connection would be as good as this one.

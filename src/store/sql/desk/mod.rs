@@ -19,7 +19,7 @@ use super::{
     worker::Worker,
 };
 use crate::{
-    error::{Error, ErrorKind},
+    error::Error,
     job::{
         JobId, JobState, JobStats, Put, TubeJob, TubeStats,
         hand::{PLAIN, Reach, Taken, Verb, Want},
@@ -150,14 +150,8 @@ impl Desk {
     }
 
     pub async fn put(&self, tube: &Arc<str>, jobs: Vec<Put>) -> Result<Vec<JobId>, Error> {
-        let (room, largest) = (self.database.max_bytes, jobs.iter().map(size_of_put).max());
-        if let Some(bytes) = largest.filter(|&bytes| bytes > room) {
-            let message = format!(
-                "the job would take {bytes} bytes, and the server takes {room}; raise its \
-                 `max_allowed_packet`"
-            );
-            return Err(Error::new(ErrorKind::TooLarge, message));
-        }
+        let largest = jobs.iter().map(size_of_put).max().unwrap_or_default();
+        self.database.check_bytes("body", "Tube::put", largest)?;
         let serials =
             self.ask(|reply| Request::Put(Puts { tube: tube.clone(), jobs, reply })).await?;
         Ok(serials.into_iter().map(|serial| self.database.id_of(serial)).collect())
@@ -175,9 +169,7 @@ impl Desk {
     }
 
     pub async fn take(&self, id: JobId, reach: &Reach) -> Result<Option<Taken>, Error> {
-        if id.origin != self.database.origin {
-            return Ok(None);
-        }
+        let Some(id) = self.database.serial_of(id) else { return Ok(None) };
         let take = |recipient| order(id, None, Verb::Reserve, reach, Answer::Job(recipient));
         Ok(self.receive(false, take).await?.taken.take())
     }
@@ -190,11 +182,10 @@ impl Desk {
         verb: Verb,
         reach: &Reach,
     ) -> Result<bool, Error> {
-        if id.origin != self.database.origin
-            || (token.is_none() && verb.step().open_states(reach).next().is_none())
-        {
+        let may_be_allowed = token.is_some() || verb.step().open_states(reach).next().is_some();
+        let Some(id) = self.database.serial_of(id).filter(|_| may_be_allowed) else {
             return Ok(false);
-        }
+        };
         let ask = || self.ask(|reply| order(id, token, verb, reach, Answer::IsDone(reply)));
         let is_done = ask().await?;
         if is_done && verb == Verb::Delete && matches!(reach, Reach::Any(_) | Reach::BuriedCalls) {
@@ -254,9 +245,6 @@ impl Desk {
     }
 
     pub async fn peek(&self, id: JobId, reach: &Reach) -> Result<Option<TubeJob>, Error> {
-        if id.origin != self.database.origin {
-            return Ok(None);
-        }
         self.flush().await?;
         self.database.peek_job(id, reach).await
     }
@@ -267,9 +255,6 @@ impl Desk {
     }
 
     pub async fn job_stats(&self, id: JobId, reach: &Reach) -> Result<Option<JobStats>, Error> {
-        if id.origin != self.database.origin {
-            return Ok(None);
-        }
         self.flush().await?;
         self.database.job_stats(id, reach).await
     }
@@ -300,6 +285,6 @@ impl Desk {
     }
 }
 
-fn order(id: JobId, token: Option<i64>, verb: Verb, reach: &Reach, answer: Answer) -> Request {
-    Request::Order(Order { id: id.serial.cast_signed(), token, verb, reach: reach.clone(), answer })
+fn order(id: i64, token: Option<i64>, verb: Verb, reach: &Reach, answer: Answer) -> Request {
+    Request::Order(Order { id, token, verb, reach: reach.clone(), answer })
 }

@@ -55,8 +55,7 @@ impl Tracker {
     }
 
     fn serial(&self, id: JobId) -> Result<i64, Error> {
-        let serial = id.serial.try_into().ok().filter(|_| id.origin == self.database.origin);
-        serial.ok_or_else(|| no_such_job(id))
+        self.database.serial_of(id).ok_or_else(|| no_such_job(id))
     }
 
     /// Resolves once every change so far is done.

@@ -13,7 +13,7 @@ use crate::{
         hand::{Counter, PLAIN, Reach},
         names::DEFAULT_TUBE,
     },
-    store::sql::{database::Database, script::Script},
+    store::sql::{database::Database, driver::Row, script::Script},
 };
 
 impl Database {
@@ -26,20 +26,28 @@ impl Database {
         format!("{} AND tube = {}", self.plain(), script.text(tube))
     }
 
-    fn select_one<'a>(&self, columns: &str, id: JobId, reach: &'a Reach) -> Script<'a> {
+    /// Reads these columns of one job, if it is within reach.
+    async fn read_one<T>(
+        &self,
+        columns: &str,
+        id: JobId,
+        reach: &Reach,
+        read: impl Fn(&dyn Row) -> sqlx::Result<T>,
+    ) -> Result<Option<T>, Error> {
+        let Some(serial) = self.serial_of(id) else { return Ok(None) };
         let mut script = self.script();
-        let (id, within) = (script.int(id.serial.cast_signed()), within(&mut script, reach));
+        let (id, within) = (script.int(serial), within(&mut script, reach));
         // The `CASE` keeps a planner from any index but that of ids.
         script.push(format!(
             "SELECT {columns} FROM {} AS job \
              WHERE id = {id} AND CASE WHEN {within} THEN 1 ELSE 0 END = 1",
             self.jobs,
         ));
-        script
+        self.first_row(&script, read).await
     }
 
     pub async fn peek_job(&self, id: JobId, reach: &Reach) -> Result<Option<TubeJob>, Error> {
-        self.first_row(&self.select_one("kind, arguments, body", id, reach), |row| {
+        self.read_one("kind, arguments, body", id, reach, |row| {
             let body = row.bytes(if row.int(0)? == CALL { 1 } else { 2 })?;
             Ok(TubeJob { id, body: body.to_vec().into() })
         })
@@ -70,7 +78,7 @@ impl Database {
             "tube, func, state, priority, {now} - created_at, delay, ttr, \
              due_at % {HELD} - {now}, {counters}, lease, due_at"
         );
-        self.first_row(&self.select_one(&columns, id, reach), |row| {
+        self.read_one(&columns, id, reach, |row| {
             let count = |column| row.int(column).map(i64::cast_unsigned);
             let (stored, left) = (row.int(2)?, row.int(7)?);
             let has_lapsed = row.int(13)? < 0 && left <= 0;
