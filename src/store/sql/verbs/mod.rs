@@ -13,7 +13,6 @@ pub(super) mod inspect;
 pub(super) mod keyed;
 mod list;
 mod nudges;
-mod obstacles;
 mod peek;
 mod places;
 mod prune;

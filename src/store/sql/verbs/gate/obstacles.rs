@@ -1,13 +1,16 @@
-//! What keeps a ready job from starting for long. The [gate](super::gate) leaves such a job no pass,
+//! What keeps a ready job from starting for long. The gate leaves such a job no pass,
 //! since the others with its key would wait for that.
 
 use std::collections::HashMap;
 
-use super::{micros, nudges::Starts, standing::Standing};
 use crate::{
     job::{keys::function_name, quota::LONG_WAIT},
     registry,
-    store::sql::{database::Database, talk::Talk},
+    store::sql::{
+        database::Database,
+        talk::Talk,
+        verbs::{micros, nudges::Starts, standing::Standing},
+    },
 };
 
 #[derive(Default)]
