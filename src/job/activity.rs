@@ -9,6 +9,36 @@ use super::{JobState, shown};
 /// For how many seconds activity is kept.
 pub(crate) const KEPT_SECONDS: u64 = 61 * 60;
 
+/// How many jobs are in each unfinished state, from [`Queue::counts`](crate::Queue::counts).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Counts {
+    /// Delayed, waiting to retry, or held back by a key.
+    pub waiting: u64,
+    /// Due, but not started.
+    pub ready: u64,
+    /// Started, or reserved by a [`Tube`](crate::Tube).
+    pub running: u64,
+    /// Out of retries or buried by hand, and kept until kicked or deleted.
+    pub buried: u64,
+    /// Outside work that has not been started.
+    pub created: u64,
+}
+
+impl Counts {
+    /// 0 for a final state.
+    pub(crate) fn of(self, state: JobState) -> u64 {
+        match state {
+            JobState::Waiting => self.waiting,
+            JobState::Ready => self.ready,
+            JobState::Running => self.running,
+            JobState::Buried => self.buried,
+            JobState::Created => self.created,
+            JobState::Finished | JobState::Aborted | JobState::Expired => 0,
+        }
+    }
+}
+
 /// How many jobs of one function in one tube are in one state, from
 /// [`Queue::breakdown`](crate::Queue::breakdown).
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

@@ -120,6 +120,20 @@ impl Snapshot {
     }
 }
 
+/// A call that ran out of retries, from [`Queue::buried`](crate::Queue::buried).
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct BuriedCall {
+    /// The id to kick or delete it by.
+    pub id: JobId,
+    /// The function's name.
+    pub function: String,
+    /// How many attempts it spent.
+    pub attempts: u32,
+    /// Its last ten errors, oldest first.
+    pub errors: Vec<String>,
+}
+
 /// A request to cancel a job.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]

@@ -92,6 +92,15 @@ pub(crate) fn backoff(first: Duration, attempt: u32, id: JobId) -> Duration {
     delay.saturating_add(delay / 1000 * thousandths as u32)
 }
 
+/// One worker's hold on one stored job.
+#[cfg(feature = "sql")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Lease {
+    pub job: i64,
+    /// Differs from that of every other claim, so it fences off a worker that has lost the job.
+    pub token: i64,
+}
+
 /// What a stored job's lost leases say about it. They are counted apart from its failures, since a
 /// crash takes every job of a worker with it.
 #[cfg(feature = "sql")]

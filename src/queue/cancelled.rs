@@ -1,21 +1,14 @@
-//! Calls that a drain handed back, and putting them on a queue again.
+//! Calls that a drain handed back, and their saved form.
 
 use std::{any::Any, fmt, sync::Arc, time::SystemTime};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, ser};
 use serde_json::value::RawValue;
 
-use super::Queue;
-#[cfg(feature = "sql")]
-use super::stored::Outgoing;
-#[cfg(feature = "sql")]
-use crate::store::sql::{Due, NewJob};
 use crate::{
-    engine::clock::nanos,
     error::{Error, ErrorKind},
-    job::{Chosen, Expiry, JobId, Keys, Metadata, Options, Owner, keys::Caller, life::History},
+    job::{Chosen, Expiry, JobId, Keys, Metadata, Options, Owner, life::History},
     registry::{self, Job},
-    store::memory::Memory,
 };
 
 /// A call that a drain cut, with all that is needed to make it again.
@@ -24,12 +17,12 @@ use crate::{
 /// That fails if its arguments have no JSON form, so save calls one by one. `Debug` does not show
 /// its arguments.
 pub struct CancelledCall {
-    id: JobId,
-    due: SystemTime,
-    body: Body,
+    pub(super) id: JobId,
+    pub(super) due: SystemTime,
+    pub(super) body: Body,
 }
 
-enum Body {
+pub(super) enum Body {
     Live(Job),
     Saved(Box<Saved>),
 }
@@ -37,7 +30,7 @@ enum Body {
 /// The serialized form.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Saved {
+pub(super) struct Saved {
     id: JobId,
     function: String,
     arguments: Box<RawValue>,
@@ -181,70 +174,6 @@ impl CancelledCall {
             errors: self.history().errors,
         })
     }
-
-    /// Puts the call on `memory`, or gives it back as it was.
-    fn restore(self, memory: &Memory) -> Result<(), (Error, Self)> {
-        let Self { id, due, body } = self;
-        let refused = |error, body| (error, Self { id, due, body });
-        let job = match body {
-            Body::Live(job) => job.renew(),
-            Body::Saved(saved) => {
-                saved.decode().map_err(|error| refused(error, Body::Saved(saved)))?
-            }
-        };
-        if memory.settings.encodes
-            && let Err(error) = job.encode()
-        {
-            return Err(refused(error, Body::Live(job)));
-        }
-        let delay = nanos(memory.clock.reading().until(due));
-        let accepted = match job.options().keys.clone() {
-            Some(keys) => (memory.accept_keyed(vec![job], &keys, delay, Caller::RESTORE).map(drop))
-                .map_err(|(error, mut jobs)| (error, jobs.remove(0))),
-            None => memory.accept(job, delay).map(drop),
-        };
-        accepted.map_err(|(error, job)| refused(error, Body::Live(job)))
-    }
-}
-
-#[cfg(feature = "sql")]
-impl CancelledCall {
-    fn encode(&self) -> Result<NewJob, Error> {
-        // The due time is by this host's clock, which may not be the database's.
-        let due = Due::After(self.due.duration_since(SystemTime::now()).unwrap_or_default());
-        let encode = |job: &Job| {
-            let mut new = NewJob::of(job, job.options(), due)?;
-            new.caller = Caller::RESTORE;
-            Ok(new)
-        };
-        match &self.body {
-            Body::Live(job) => encode(job),
-            Body::Saved(saved) => encode(&saved.decode()?),
-        }
-    }
-}
-
-/// The calls that a restore did not place, and why not the first.
-#[derive(Default)]
-struct Unplaced {
-    calls: Vec<CancelledCall>,
-    error: Option<Error>,
-}
-
-impl Unplaced {
-    fn add(&mut self, error: Error, calls: impl IntoIterator<Item = CancelledCall>) {
-        self.error.get_or_insert(error);
-        self.calls.extend(calls);
-    }
-
-    fn into_result(self) -> Result<(), Error> {
-        let Some(error) = self.error else { return Ok(()) };
-        let message = format!(
-            "{} calls were not restored, and `Error::into_cancelled` gives them back: {error}",
-            self.calls.len(),
-        );
-        Err(Error::new(error.kind(), message).carrying(self.calls))
-    }
 }
 
 impl Saved {
@@ -252,7 +181,7 @@ impl Saved {
         History { attempts: self.attempt.saturating_sub(1), errors: self.errors.clone() }
     }
 
-    fn decode(&self) -> Result<Job, Error> {
+    pub fn decode(&self) -> Result<Job, Error> {
         let options = Options::from(Chosen {
             priority: Some(self.priority),
             tube: Some(self.tube.as_str().into()),
@@ -264,49 +193,6 @@ impl Saved {
         options.check()?;
         let job = registry::find(&self.function)?.decode_arguments(self.arguments.get())?;
         Ok(job.with_options(options).with_history(self.history()))
-    }
-}
-
-impl Queue {
-    /// Puts cut calls on this queue, each with its due time, options and attempt. They may come
-    /// from any queue, or from a file.
-    ///
-    /// Their keys apply as for new calls, in the order given. But a debounced one never replaces
-    /// the arguments of a call that was made since.
-    ///
-    /// # Errors
-    /// It places every call that it can. The error is that of the first one refused, and
-    /// [`Error::into_cancelled`] gives back all that were.
-    pub async fn restore(
-        &self,
-        calls: impl IntoIterator<Item = CancelledCall>,
-    ) -> Result<(), Error> {
-        if !super::is_inside(self.memory()) {
-            self.resume();
-        }
-        let mut unplaced = Unplaced::default();
-        #[cfg(feature = "sql")]
-        if let Some(sql) = self.sql() {
-            let (mut encoded, mut jobs) = (Vec::new(), Vec::new());
-            for call in calls {
-                match call.encode().and_then(|job| sql.check_size(&job).map(|()| job)) {
-                    Ok(job) => {
-                        jobs.push(job);
-                        encoded.push(call);
-                    }
-                    Err(error) => unplaced.add(error, [call]),
-                }
-            }
-            let store = async { Outgoing::new(self.memory(), jobs)?.store_untracked().await };
-            store.await.unwrap_or_else(|error| unplaced.add(error, encoded));
-            return unplaced.into_result();
-        }
-        for call in calls {
-            if let Err((error, call)) = call.restore(self.memory()) {
-                unplaced.add(error, [call]);
-            }
-        }
-        unplaced.into_result()
     }
 }
 

@@ -69,6 +69,11 @@ impl Queue {
     }
 }
 
+/// Whether this is one of `memory`'s own functions.
+pub(crate) fn is_inside(memory: &Memory) -> bool {
+    JobContext::current().is_some_and(|ctx| ctx.host().is_some_and(|own| std::ptr::eq(own, memory)))
+}
+
 #[inline]
 pub(super) fn outside_functions() -> Result<Cow<'static, Queue>, Error> {
     if BOUND_COUNT.load(SeqCst) > 0

@@ -6,6 +6,9 @@ mod connect;
 pub(crate) mod current;
 mod dispatch;
 mod drain;
+mod drained;
+mod limit;
+mod restore;
 #[cfg(feature = "sql")]
 mod stored;
 mod submit;
@@ -17,12 +20,13 @@ use std::{fmt, sync::Arc};
 pub use self::{
     builder::Builder,
     cancelled::CancelledCall,
-    drain::{Drained, Limit, RunningCall},
+    drained::{Drained, RunningCall},
+    limit::Limit,
     ticket::Ticket,
 };
 pub(crate) use self::{
+    current::is_inside,
     dispatch::on_store,
-    drain::is_inside,
     submit::{Request, When},
     ticker::Planned,
     ticket::Reader,

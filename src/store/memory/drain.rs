@@ -1,68 +1,20 @@
-//! The memory store's side of a drain, a shutdown and the end of its runtime.
+//! The memory store's side of a drain and a shutdown.
 //!
-//! 1. Waits stay in the schedule until the one step that cuts them, so a drain that is dropped has
-//!    nothing to put back, and of overlapping drains exactly one gets each call.
-//! 2. A closed store keeps what it could not run. Tickets say so at once, and a later drain still
-//!    hands those calls back.
+//! Waits stay in the schedule until the one step that cuts them, so a drain that is dropped has
+//! nothing to put back, and of overlapping drains exactly one gets each call.
 
 use std::{pin::pin, time::Duration};
 
-use futures::{
-    FutureExt,
-    future::{Either, select},
-};
-use tokio::{runtime::Handle, time::sleep};
-use tokio_util::task::AbortOnDropHandle;
+use futures::future::select;
 
-use super::{Memory, afterwards::Later, ordered::Entry, schedule::Locked};
-use crate::{
-    context::{JobContext, wait_for},
-    error::{Error, ErrorKind},
-    job::life::CancelCause,
-    registry::Outcome,
-};
+use super::{Closed, Memory, ordered::Entry, schedule::Locked};
+use crate::context::{JobContext, wait_for};
 
 /// How long a shutdown waits, past its deadline, for functions that it has told to stop.
 const STOP_GRACE: Duration = Duration::from_millis(100);
 
 /// An async function stops at its next poll, which a busy machine may be slow to give it.
 const ASYNC_GRACES: usize = 10;
-
-/// Why a store takes no more calls.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Closed {
-    ShutDown,
-    RuntimeGone,
-    TestEnded,
-}
-
-impl Closed {
-    pub fn error(self) -> Error {
-        let message = match self {
-            Self::ShutDown => {
-                "the queue was shut down and takes no more calls; to pause it and go on, use `drain`"
-            }
-            Self::RuntimeGone => {
-                "the tokio runtime that the queue runs on has ended; build the queue on one that \
-                 outlives its callers, or give one to `Builder::runtime`"
-            }
-            Self::TestEnded => {
-                "the test's queue was dropped; keep the value of `testing::fresh()` in a variable \
-                 until the test ends"
-            }
-        };
-        Error::new(ErrorKind::Closed, message)
-    }
-
-    pub(super) fn consequence(self) -> &'static str {
-        match self {
-            Self::RuntimeGone => "the runtime ended before the queue was drained",
-            Self::ShutDown | Self::TestEnded => {
-                "the queue is shut down; a further drain hands it back"
-            }
-        }
-    }
-}
 
 /// What a drain found when it ended.
 #[derive(Debug)]
@@ -109,32 +61,6 @@ impl Memory {
         schedule.dispatch();
     }
 
-    pub fn check_open(&self) -> Result<(), Error> {
-        self.lock().closed.map_or(Ok(()), |closed| Err(closed.error()))
-    }
-
-    /// Fails if waiting is in vain, since the store is closed and nothing can come or start.
-    pub fn check_can_wait(&self) -> Result<(), Error> {
-        #[cfg(feature = "sql")]
-        let is_stored = self.backing.get().is_some();
-        #[cfg(not(feature = "sql"))]
-        let is_stored = false;
-        match self.lock().closed {
-            Some(Closed::ShutDown) if is_stored => Ok(()),
-            closed => closed.map_or(Ok(()), |closed| Err(closed.error())),
-        }
-    }
-
-    /// A timer on the caller's runtime, which may outlive the queue's, or else on the queue's.
-    pub fn sleep(&self, duration: Duration) -> impl Future<Output = ()> + use<> {
-        if Handle::try_current().is_ok() {
-            return Either::Left(sleep(duration));
-        }
-        let _entered = self.runtime.enter();
-        // As a task it ends with the runtime, where a bare `Sleep` would panic.
-        Either::Right(AbortOnDropHandle::new(self.runtime.spawn(sleep(duration))).map(drop))
-    }
-
     /// Resolves when nothing runs and nothing is due.
     pub async fn idle(&self) {
         wait_for(&self.quiet, || {
@@ -143,61 +69,6 @@ impl Memory {
             schedule.is_quiet().then_some(())
         })
         .await;
-    }
-
-    /// Refuses calls from now on. The first reason stands.
-    pub fn close(&self, reason: Closed) {
-        #[cfg(feature = "sql")]
-        self.withdraw(|_, _| true);
-        let mut schedule = self.lock();
-        let is_news = schedule.closed.is_none();
-        // Every runner that the runtime drops comes here.
-        if schedule.closed == Some(Closed::RuntimeGone) {
-            return;
-        }
-        schedule.close(reason);
-        schedule.give_up_holds(true);
-        schedule.unfile_calls();
-        if reason != Closed::ShutDown || schedule.is_halted {
-            schedule.is_halted = true;
-            for entry in schedule.take_ready() {
-                schedule.waiting.push(entry);
-            }
-            schedule.afterwards.may_be_quiet = true;
-        }
-        let (all, afterwards) = schedule.parts();
-        afterwards.later.extend(all.tracks.signals().map(Later::Signal));
-        let count = schedule.waiting.len();
-        let followed = schedule.waiting.iter().filter(|entry| entry.job.is_followed());
-        let receipts: Vec<_> = followed.map(|entry| entry.job.receipt()).collect();
-        let paused = (reason == Closed::RuntimeGone).then(|| schedule.paused.take());
-        drop(schedule);
-
-        self.lobby.ring_all();
-        paused.into_iter().flatten().for_each(|call| call.abandon(self));
-        for receipt in receipts {
-            receipt.resolve(Outcome::Closed);
-        }
-        if is_news && count > 0 && reason != Closed::TestEnded {
-            tracing::error!(count, "calls are left undone: {}", reason.consequence());
-        }
-    }
-
-    /// Ends a test's queue: stops what runs, and drops the rest.
-    pub fn discard(&self) {
-        self.close(Closed::TestEnded);
-        self.stop_running();
-        let cut = self.lock().cut();
-        drop(cut);
-    }
-
-    fn stop_running(&self) {
-        let mut schedule = self.lock();
-        schedule.is_halted = true;
-        let running: Vec<_> = schedule.slots.running().cloned().collect();
-        schedule.afterwards.may_be_quiet = true;
-        drop(schedule);
-        running.iter().for_each(|ctx| ctx.signals().stop(CancelCause::Shutdown));
     }
 }
 
@@ -275,22 +146,14 @@ impl Drop for Draining<'_> {
 }
 
 impl Locked<'_> {
-    fn close(&mut self, reason: Closed) {
-        self.closed.get_or_insert(reason);
-        self.drop_alarms();
-        // Takes the inboxes' credits away, so that callers come here and see it.
-        self.collect();
-        self.afterwards.wake_timer = self.timer.is_some();
-    }
-
     /// Every call that is due and not started, with a rank that says so as a due time.
-    fn take_ready(&mut self) -> Vec<Entry> {
+    pub(super) fn take_ready(&mut self) -> Vec<Entry> {
         let mut entries = self.take_lines();
         entries.iter_mut().for_each(|entry| entry.rank = 0);
         entries
     }
 
-    fn cut(&mut self) -> Cut {
+    pub(super) fn cut(&mut self) -> Cut {
         self.collect();
         self.unfile_calls();
         let mut calls = self.waiting.take();

@@ -15,6 +15,7 @@ mod backed;
 mod call;
 mod card;
 mod catalog;
+mod closing;
 mod describe;
 mod desk;
 mod drain;
@@ -53,15 +54,18 @@ use std::{
     time::Duration,
 };
 
+use futures::{FutureExt, future::Either};
 use tokio::{
     runtime::{Handle, RuntimeFlavor},
     sync::{Notify, oneshot},
+    time::sleep,
 };
-use tokio_util::task::TaskTracker;
+use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 pub(crate) use self::{
     alarms::Alarm,
-    drain::{Closed, Cut},
+    closing::Closed,
+    drain::Cut,
     inbox::{Padded, thread_number},
     keyed::Accepted,
 };
@@ -173,6 +177,16 @@ impl Memory {
 
     pub fn is_closed(&self) -> bool {
         self.lock().closed.is_some()
+    }
+
+    /// A timer on the caller's runtime, which may outlive the queue's, or else on the queue's.
+    pub fn sleep(&self, duration: Duration) -> impl Future<Output = ()> + use<> {
+        if Handle::try_current().is_ok() {
+            return Either::Left(sleep(duration));
+        }
+        let _entered = self.runtime.enter();
+        // As a task it ends with the runtime, where a bare `Sleep` would panic.
+        Either::Right(AbortOnDropHandle::new(self.runtime.spawn(sleep(duration))).map(drop))
     }
 
     fn time_until(&self, expiry: Expiry) -> Duration {
