@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::{
-    extract::{Query, Request, State},
+    extract::{OriginalUri, Query, Request, State},
     http::{HeaderMap, HeaderValue, Method, StatusCode, header, request::Parts},
     middleware::Next,
     response::{IntoResponse, Response},
@@ -63,7 +63,7 @@ async fn admit(dashboard: &Dashboard, request: &Parts) -> Result<Option<HeaderVa
     // A form's encoding would have turned a token's `+` into a space.
     let link = Query::<Link>::try_from_uri(&request.uri).ok().filter(|_| is_read);
     if link.is_some_and(|link| access.is_token(link.token.replace(' ', "+").as_bytes())) {
-        return Ok(new_cookie(access, &request.headers).filter(|_| request.uri.path() == "/"));
+        return Ok(new_cookie(access, request).filter(|_| request.uri.path() == "/"));
     }
     if !has_cookie(access, &request.headers) {
         access.admit(request).await?;
@@ -95,10 +95,21 @@ fn cookie(access: &Access) -> Option<String> {
     Some(format!("afterward-{}={value}", &name[..8]))
 }
 
-fn new_cookie(access: &Access, headers: &HeaderMap) -> Option<HeaderValue> {
-    let is_https = headers.get("x-forwarded-proto").is_some_and(|scheme| scheme == "https");
+fn new_cookie(access: &Access, request: &Parts) -> Option<HeaderValue> {
+    let is_https = request.headers.get("x-forwarded-proto").is_some_and(|scheme| scheme == "https");
     let secure = if is_https { "; Secure" } else { "" };
-    format!("{}; HttpOnly; SameSite=Lax{secure}", cookie(access)?).try_into().ok()
+    let path = cookie_path(request).map(|path| format!("; Path={path}")).unwrap_or_default();
+    format!("{}; HttpOnly; SameSite=Lax{secure}{path}", cookie(access)?).try_into().ok()
+}
+
+/// Keeps the cookie from the application's other routes. A browser's default is the page's folder, which
+/// after a trailing slash is the dashboard itself, whatever a proxy did to the prefix.
+fn cookie_path(request: &Parts) -> Option<String> {
+    let own = request.extensions.get::<OriginalUri>()?.path();
+    let removed = request.headers.get("x-forwarded-prefix").and_then(|value| value.to_str().ok());
+    let path = format!("{}{own}", removed.unwrap_or_default().trim_end_matches('/'));
+    // A semicolon would begin another attribute.
+    (path.starts_with('/') && !path.ends_with('/') && !path.contains(';')).then_some(path)
 }
 
 fn has_cookie(access: &Access, headers: &HeaderMap) -> bool {

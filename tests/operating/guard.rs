@@ -132,6 +132,25 @@ async fn the_link_gives_a_cookie_that_stands_for_this_token_alone() {
 }
 
 #[tokio::test]
+async fn the_cookie_is_for_the_dashboards_path_alone() {
+    let site = Guarded::with_token().await;
+    let app = Router::new().nest_service("/{tenant}/jobs", site.router);
+    for (page, removed_by_proxy, expected) in [
+        ("/acme/jobs", None, Some("/acme/jobs")),
+        ("/acme/jobs", Some("/admin/"), Some("/admin/acme/jobs")),
+        // The browser's default is right.
+        ("/acme/jobs/", None, None),
+        ("/a;b/jobs", None, None),
+    ] {
+        let headers = Vec::from_iter(removed_by_proxy.map(|prefix| ("x-forwarded-prefix", prefix)));
+        let answer = send(&app, &format!("GET {page}{LINK}"), &headers, "").await;
+        let cookie = answer.header("set-cookie");
+        assert!(cookie.contains("HttpOnly"), "{answer:?}");
+        assert_eq!(cookie.split_once("; Path=").map(|(_, path)| path), expected, "{page}");
+    }
+}
+
+#[tokio::test]
 async fn a_read_only_dashboard_says_so_and_changes_nothing() {
     let site = Guarded::new(|queue| Dashboard::new(queue, access()).read_only()).await;
     let overview = send(&site.router, "GET /api/overview", &[BEARER], "").await.json(200);
