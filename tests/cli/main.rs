@@ -4,6 +4,8 @@
 
 #[path = "../common/databases.rs"]
 mod databases;
+#[path = "../common/each_database.rs"]
+mod each_database;
 mod support;
 
 mod bad_input;
@@ -14,3 +16,11 @@ mod migrating;
 mod repairing;
 mod terminal;
 mod ui;
+
+use support::{Kind, LIMIT, Site};
+
+#[tokio::main(flavor = "current_thread")]
+async fn run_on(kind: Kind, test: impl AsyncFnOnce(&Site)) {
+    let test = async { test(&Site::new(kind).await).await };
+    tokio::time::timeout(LIMIT, test).await.expect("the test did not end");
+}

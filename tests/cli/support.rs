@@ -10,24 +10,7 @@ use tokio::{
 };
 
 pub use crate::databases::{Kind, Scratch};
-
-/// Makes a test for each function, which takes a `&Site`, on each database.
-macro_rules! on_each_database {
-    ($($test:ident),+ $(,)?) => {$(
-        mod $test {
-            crate::support::on_each_database!(@ $test: sqlite Sqlite, postgres Postgres, mariadb MariaDb, mysql MySql);
-        }
-    )+};
-    (@ $test:ident: $($name:ident $kind:ident),+) => {$(
-        #[tokio::test]
-        async fn $name() {
-            use crate::support::{Kind, LIMIT, Site};
-            let test = async { super::$test(&Site::new(Kind::$kind).await).await };
-            tokio::time::timeout(LIMIT, test).await.expect("the test did not end");
-        }
-    )+};
-}
-pub(crate) use on_each_database;
+pub(crate) use crate::each_database::on_each_database;
 
 pub const LIMIT: Duration = Duration::from_secs(120);
 pub const HOUR: Duration = Duration::from_secs(3600);

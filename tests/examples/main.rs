@@ -17,6 +17,9 @@ mod dashboard;
 #[path = "../common/databases.rs"]
 mod databases;
 mod debounced_save;
+#[cfg(feature = "sql")]
+#[path = "../common/each_database.rs"]
+mod each_database;
 #[cfg(all(unix, feature = "sql"))]
 mod export;
 mod hello;
@@ -38,29 +41,10 @@ mod tubes;
 #[cfg(all(unix, feature = "sql"))]
 mod web_and_workers;
 
-/// Makes a `#[test]` named `<function>::<database>` for each database.
 #[cfg(feature = "sql")]
-macro_rules! on_each_database {
-    ($test:ident) => {
-        crate::on_each_database!($test:
-            "sqlite" sqlite Sqlite,
-            "postgres" postgres Postgres,
-            "postgres" pgbouncer PgBouncer,
-            "mysql" mariadb MariaDb,
-            "mysql" mysql MySql
-        );
-    };
-    ($test:ident: $($feature:literal $name:ident $kind:ident),*) => {
-        mod $test {
-            $(
-                #[cfg(feature = $feature)]
-                #[test]
-                fn $name() {
-                    super::$test(crate::databases::Kind::$kind);
-                }
-            )*
-        }
-    };
+use each_database::on_each_database;
+
+#[cfg(feature = "sql")]
+fn run_on(kind: databases::Kind, test: fn(databases::Kind)) {
+    test(kind);
 }
-#[cfg(feature = "sql")]
-use on_each_database;

@@ -6,6 +6,8 @@
 #[cfg(feature = "sql")]
 #[path = "../common/databases.rs"]
 mod databases;
+#[path = "../common/puppets.rs"]
+mod puppets;
 mod site;
 #[path = "../suite/stores.rs"]
 mod stores;

@@ -8,6 +8,8 @@ mod client;
 #[cfg(feature = "sql")]
 #[path = "../common/databases.rs"]
 mod databases;
+#[path = "../common/puppets.rs"]
+mod puppets;
 #[allow(dead_code, reason = "the tests of flow use the rest")]
 #[path = "../flow/site.rs"]
 mod site;

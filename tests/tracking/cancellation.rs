@@ -61,7 +61,7 @@ pub async fn a_job_that_is_not_running_is_aborted(store: Store) {
     assert_eq!(tube.kick(10).await.unwrap(), 0);
     assert!(tube.reserve_timeout(Duration::ZERO).await.unwrap().is_none());
     assert!(queue.buried(10).await.unwrap().is_empty());
-    blocker.exit(Exit::Succeed(0));
+    blocker.exit(Exit::Succeed);
     site.assert_all_ended().await;
     assert_eq!(final_counts(queue).await, [1, 7, 0]);
     assert_eq!(site.probe.failures().len(), 1);
@@ -78,7 +78,7 @@ pub async fn a_function_hears_the_first_reason_and_may_still_succeed(site: Site)
         assert_eq!(attempt.cancelled().await, CancelCause::Requested("user action".into()));
         assert_eq!(state(&job).await, Running);
         attempt.ctx.job().post("log", "wrapping up").await.unwrap();
-        attempt.exit(Exit::Succeed(7));
+        attempt.exit(Exit::Return(7));
 
         assert_eq!(ended(&job).await, Finished);
         assert_eq!(job.result().await.unwrap().unwrap().json::<u64>().unwrap(), 7);

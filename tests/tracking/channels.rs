@@ -52,7 +52,7 @@ pub async fn messages_last_through_retries_and_the_end(site: Site) {
     site.queue.kick(job.id()).await.unwrap();
     let third = site.puppets.next().await;
     third.ctx.job().post("log", 4).await.unwrap();
-    third.exit(Exit::Succeed(0));
+    third.exit(Exit::Succeed);
 
     assert_eq!(ended(&job).await, Finished);
     let messages = read_all(&site.distant().await.job(job.id()), "log").await;

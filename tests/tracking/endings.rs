@@ -51,7 +51,7 @@ pub async fn every_change_in_a_final_state_is_refused_and_names_it(site: Site) {
 pub async fn a_running_call_is_aborted_or_expired_at_once_whatever_it_returns(site: Site) {
     let (distant, mut jobs) = (site.distant().await, Vec::new());
     for (exit, queue) in
-        [(Exit::Succeed(1), &site.queue), (Exit::Fail, &distant), (Exit::RetryNow, &site.queue)]
+        [(Exit::Return(1), &site.queue), (Exit::Fail, &distant), (Exit::RetryNow, &site.queue)]
     {
         for (ending, cause, kind) in [
             (Aborted, CancelCause::Aborted("enough".into()), ErrorKind::Cancelled),
@@ -91,7 +91,7 @@ pub async fn an_aborted_call_keeps_its_slot_until_its_function_returns(store: St
     assert!(next.wait().now_or_never().is_none());
     assert_ne!(state(&site.queue.job(next.id())).await, Finished);
 
-    attempt.exit(Exit::Succeed(1));
+    attempt.exit(Exit::Return(1));
     assert_eq!(soon("the next call", next.wait()).await.unwrap(), 4);
 }
 

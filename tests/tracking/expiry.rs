@@ -34,7 +34,7 @@ pub async fn a_call_that_has_not_started_expires_and_never_starts(store: Store) 
     // Nobody asks after this one until its turn has come.
     let unwatched = brief.call().await.unwrap().id();
     sleep(SHORT + MOMENT).await;
-    blocker.exit(Exit::Succeed(0));
+    blocker.exit(Exit::Succeed);
     DOUBLE.on(&site.queue).call(1).await.unwrap().wait().await.unwrap();
 
     site.assert_all_ended().await;
@@ -59,7 +59,7 @@ pub async fn a_running_or_buried_call_expires_and_a_finished_one_does_not(site: 
         }
 
         assert_eq!(attempt.cancelled().await, CancelCause::Expired);
-        attempt.exit(Exit::Succeed(1));
+        attempt.exit(Exit::Return(1));
         assert_ticket_fails(&running, ErrorKind::Expired, "expired").await;
         assert_eq!(queue.job(running.id()).result().await.unwrap(), None);
         assert!(queue.buried(10).await.unwrap().is_empty());

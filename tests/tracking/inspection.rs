@@ -30,7 +30,7 @@ pub async fn a_call_shows_its_options_times_attempts_and_errors(site: Site) {
     site.puppets.next().await.exit(Exit::Panic);
     let third = site.puppets.next().await;
     assert_eq!(info(&job).await.attempts, 3);
-    third.exit(Exit::Succeed(0));
+    third.exit(Exit::Succeed);
     assert_eq!(ended(&job).await, Finished);
     let done = info(&job).await;
     assert_eq!((done.attempts, done.expires_at, &done.cancellation), (3, None, &None));

@@ -28,7 +28,7 @@ async fn a_function_that_posts_without_pause_keeps_its_lease(tables: Tables) {
     };
     join_all((0..4).map(post)).await;
     assert_eq!(attempt.ctx.cancel_cause(), None);
-    attempt.exit(Exit::Succeed(0));
+    attempt.exit(Exit::Succeed);
     assert_eq!(ended(&job).await, Finished);
     tables.puppets.assert_no_more().await;
 }

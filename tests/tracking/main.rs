@@ -6,7 +6,8 @@
 #[cfg(feature = "sql")]
 #[path = "../common/databases.rs"]
 mod databases;
-mod puppet;
+#[path = "../common/puppets.rs"]
+mod puppets;
 mod site;
 #[path = "../suite/stores.rs"]
 mod stores;

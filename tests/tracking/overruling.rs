@@ -38,7 +38,7 @@ pub async fn an_expiry_takes_effect_during_a_drain(site: Site) {
         let Ok(attempt) = tokio::time::timeout(time, site.puppets.next()).await else { continue };
         let drain = spawn_drain(&site.queue, AMPLE);
         assert_eq!(attempt.cancelled().await, CancelCause::Expired);
-        attempt.exit(Exit::Succeed(1));
+        attempt.exit(Exit::Return(1));
         drain.await.unwrap().unwrap();
         return assert_eq!(state(&site.queue.job(ticket.id())).await, Expired);
     }

@@ -74,7 +74,7 @@ pub async fn no_owner_status_message_or_result_is_shown_or_logged(store: Store) 
         (&ticket, &failure, &attempt.ctx, &unknown, queue),
         (listing.page().await.unwrap(), job.events(None), rest(job.events(None)).await),
     );
-    attempt.exit(Exit::Succeed(0));
+    attempt.exit(Exit::Succeed);
     queue.drain(AMPLE).await.unwrap();
 
     assert!(!log.lines_with(&["buried"]).is_empty());

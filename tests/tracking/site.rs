@@ -3,20 +3,31 @@
 use std::{fmt::Debug, time::Duration};
 
 use afterward::{
-    Builder, Error, ErrorKind, Event, Events, JobHandle, JobId, JobInfo, JobResult, JobState,
-    Message, OutsideJob, Queue, Status, Ticket,
+    Builder, Error, ErrorKind, Event, Events, JobContext, JobHandle, JobId, JobInfo, JobResult,
+    JobState, Message, OutsideJob, Queue, Status, Ticket,
 };
 use futures::{StreamExt, TryStreamExt, stream};
-use tokio::time::{sleep, timeout};
+use tokio::runtime::Handle;
 
 pub use crate::{
-    puppet::{Attempt, Exit, PLAIN_PUPPET, PUPPET, Puppets},
+    puppets::*,
     stores::{Setting, Store},
     support::*,
 };
 
 pub const KEY: &str = "key-7f3a-of-the-owner";
 pub const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+
+/// A retry comes at once, so one that must not happen would show.
+#[afterward::func(retries = 3, backoff = "1ms")]
+pub async fn puppet(ctx: JobContext) -> anyhow::Result<u64> {
+    perform(ctx, 0).await
+}
+
+#[afterward::func(retries = 3, backoff = "1ms")]
+pub fn plain_puppet(ctx: JobContext) -> anyhow::Result<u64> {
+    Handle::current().block_on(puppet(ctx))
+}
 
 pub struct Site {
     pub store: Store,
@@ -77,20 +88,6 @@ impl Site {
 
 pub fn export() -> OutsideJob {
     OutsideJob::new(KEY, "March orders", "export")
-}
-
-pub async fn soon<T>(what: &str, future: impl Future<Output = T>) -> T {
-    timeout(AMPLE, future).await.unwrap_or_else(|_| panic!("waited in vain for {what}"))
-}
-
-/// For a change that nothing tells of.
-pub async fn until(what: &str, holds: impl AsyncFn() -> bool) {
-    let asking = async {
-        while !holds().await {
-            sleep(Duration::from_millis(10)).await;
-        }
-    };
-    soon(what, asking).await;
 }
 
 pub async fn ended(job: &JobHandle) -> JobState {

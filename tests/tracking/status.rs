@@ -35,7 +35,7 @@ pub async fn every_kind_of_job_keeps_its_latest_status(site: Site) {
         }
         assert_eq!(seen.channels().await.unwrap(), [""; 0]);
     }
-    attempt.exit(Exit::Succeed(0));
+    attempt.exit(Exit::Succeed);
     assert_eq!(ended(&running).await, Finished);
     let listed = distant.jobs().all().await.unwrap();
     assert_eq!(listed.len(), 5);

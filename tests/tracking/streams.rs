@@ -48,13 +48,13 @@ pub async fn a_stream_follows_a_call_through_burial_to_its_end(store: Store) {
     let id = PUPPET.on(&site.queue).call().await.unwrap().id();
     let mut events = site.queue.job(id).events(None);
     assert_eq!(next(&mut events).await, Event::State(Ready));
-    blocker.exit(Exit::Succeed(0));
+    blocker.exit(Exit::Succeed);
     assert_eq!(next(&mut events).await, Event::State(Running));
     site.puppets.next().await.exit(Exit::GiveUp);
     assert_eq!(next(&mut events).await, Event::State(Buried));
     site.queue.kick(id).await.unwrap();
     while next(&mut events).await != Event::State(Running) {}
-    site.puppets.next().await.exit(Exit::Succeed(0));
+    site.puppets.next().await.exit(Exit::Succeed);
     assert_eq!(rest(events).await, [Event::State(Finished)]);
 }
 
@@ -90,7 +90,7 @@ pub async fn a_slow_reader_holds_nobody_back_and_misses_no_message(site: Site) {
     job.set_status(Status::new("old")).await.unwrap();
     let status = job.set_status(Status::new("new")).await.unwrap();
     post_many(&job, "log", 1100).await;
-    attempt.exit(Exit::Succeed(0));
+    attempt.exit(Exit::Succeed);
     assert_eq!(ended(&job).await, Finished);
 
     let mut events = rest(events).await;
@@ -122,7 +122,7 @@ pub async fn a_stream_has_just_the_posts_that_beat_the_end(site: Site) {
         if ending == Aborted {
             job.abort("").await.unwrap();
         }
-        attempt.exit(Exit::Succeed(0));
+        attempt.exit(Exit::Succeed);
 
         let posted = soon("the writers to be refused", join_all(writers)).await;
         let mut posted: Vec<_> = posted.into_iter().flat_map(Result::unwrap).collect();
@@ -183,7 +183,7 @@ pub async fn a_reader_outlasts_ten_thousand_other_jobs(site: Site) {
     let (job, _, attempt) = site.run().await;
     let events = job.events(None);
     post_many(&job, "log", 3).await;
-    attempt.exit(Exit::Succeed(0));
+    attempt.exit(Exit::Succeed);
     ended(&job).await;
     DOUBLE.on(&site.queue).call_many(0..10_001).await.unwrap();
     site.assert_all_ended().await;
