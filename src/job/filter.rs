@@ -66,6 +66,13 @@ pub(crate) fn keep_first(places: &mut Vec<Cursor>, count: usize) {
     places.sort_unstable_by(|a, b| b.cmp(a));
 }
 
+/// Cuts places that are in order down to a page, and gives where to go on if there were more.
+pub(crate) fn cut_page(places: &mut Vec<Cursor>, limit: usize) -> Option<Cursor> {
+    let next = (places.len() > limit).then(|| places[limit - 1]);
+    places.truncate(limit);
+    next
+}
+
 impl fmt::Display for Cursor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:x}.{:x}", self.ended, self.serial)

@@ -48,9 +48,14 @@ pub(crate) struct Caller {
 impl Caller {
     pub const RESTORE: Self = Self { job: None, is_restore: true };
 
-    /// Whether its arguments are newer than those of the debounced job that it joins.
-    pub fn has_newest(self, job_is_restored: bool) -> bool {
-        !self.is_restore || job_is_restored
+    /// Whether its call gives the job that it joins newer arguments.
+    pub fn brings_news(self, is_debounced: bool, job_is_restored: bool) -> bool {
+        is_debounced && (!self.is_restore || job_is_restored)
+    }
+
+    /// Whether its call joins the job that has its key. A job that has started cannot use news.
+    pub fn joins(self, serial: u64, has_started: bool, brings_news: bool) -> bool {
+        self.job != Some(serial) && !(has_started && brings_news)
     }
 }
 

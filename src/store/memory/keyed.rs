@@ -93,18 +93,20 @@ fn due(now: u64, delay: u64) -> u64 {
 impl Locked<'_> {
     fn joinable(&mut self, name: &str, keys: &Keys, caller: Caller) -> Option<(u64, Receipt)> {
         let &Merge { serial, is_restored, .. } = self.flow.merges.get(name)?;
-        let brings_news = keys.debounce.is_some() && caller.has_newest(is_restored);
-        let is_open = match self.flow.members.get(&serial)?.seat {
-            _ if caller.job == Some(serial) => false,
-            Some(seat) => !brings_news && self.slots.get(seat)?.is_listed(),
-            None if !brings_news => true,
+        let brings_news = caller.brings_news(keys.debounce.is_some(), is_restored);
+        let has_started = match self.flow.members.get(&serial)?.seat {
+            Some(seat) if !self.slots.get(seat)?.is_listed() => return None,
+            Some(_) => true,
+            // Finding out whether a tube has it takes a search, and only matters for news.
+            None if !brings_news => false,
             None => {
                 if self.catalog.get(serial).is_none() {
                     self.file_unstarted();
                 }
-                self.catalog.get(serial)?.0.state != JobState::Running
+                self.catalog.get(serial)?.0.state == JobState::Running
             }
         };
+        let is_open = caller.joins(serial, has_started, brings_news);
         is_open.then(|| Some((serial, self.flow.merges.get(name)?.receipt.clone())))?
     }
 
@@ -112,8 +114,8 @@ impl Locked<'_> {
         let (now, flow) = (self.store().clock.now(), &mut self.flow);
         let name = flow.members.get(&serial).and_then(|member| member.merge.as_ref());
         let merge = name.and_then(|name| flow.merges.get_mut(name));
-        if let Some(merge) = merge.filter(|merge| caller.has_newest(merge.is_restored))
-            && keys.debounce.is_some()
+        if let Some(merge) = merge
+            && caller.brings_news(keys.debounce.is_some(), merge.is_restored)
         {
             merge.is_restored = caller.is_restore;
             merge.receipt.swap_arguments(&call);

@@ -24,7 +24,7 @@ use crate::{
     job::{
         Cancellation, Cursor, DEFAULT_PRIORITY, Filter, JobId, JobKind, JobResult, JobState,
         MessageId, Snapshot,
-        filter::keep_first,
+        filter::{cut_page, keep_first},
         life::CancelCause,
         message::Note,
         names::DEFAULT_TUBE,
@@ -264,12 +264,12 @@ impl Tracker<'_> {
             }
         }
         keep_first(&mut places, limit + 1);
-        let next = (places.len() > limit).then(|| places[limit - 1]);
+        let next = cut_page(&mut places, limit);
         let snapshot = |&Cursor { serial, .. }: &Cursor| {
             let found =
                 others.get(&serial).copied().or_else(|| schedule.found(serial, Spot::Catalog))?;
             Some(schedule.snapshot(serial, found, self.now))
         };
-        Ok((places.iter().take(limit).filter_map(snapshot).collect(), next))
+        Ok((places.iter().filter_map(snapshot).collect(), next))
     }
 }

@@ -26,6 +26,7 @@ use crate::{
     job::{
         Cursor, Filter, JobId, JobKind, JobState, MessageId, Snapshot,
         activity::Totals,
+        filter::cut_page,
         hand::Want,
         message::Note,
         track::{Change, Creation, no_such_job},
@@ -176,8 +177,7 @@ impl Tracker {
     ) -> Result<(Vec<Snapshot>, Option<Cursor>), Error> {
         self.database.catch_up(&Want::Functions(Arc::default())).await?;
         let mut places = self.database.list(filter, limit + 1).await?;
-        let next = (places.len() > limit).then(|| places[limit - 1]);
-        places.truncate(limit);
+        let next = cut_page(&mut places, limit);
         let ids: Vec<_> = places.iter().map(|place| place.serial.cast_signed()).collect();
         let mut seen =
             if ids.is_empty() { Default::default() } else { self.database.see(&ids).await? };

@@ -35,11 +35,13 @@ struct Holder<'a> {
 }
 
 impl Holder<'_> {
+    fn gets_news_from(&self, call: &NewJob) -> bool {
+        call.caller.brings_news(call.is_debounced(), self.is_restored)
+    }
+
     fn is_open_to(&self, call: &NewJob) -> bool {
-        let is_own =
-            matches!(self.job, Target::Stored(id) if call.caller.job == Some(id.cast_unsigned()));
-        let brings_news = call.is_debounced() && call.caller.has_newest(self.is_restored);
-        !(is_own || (self.has_started && brings_news))
+        let Target::Stored(id) = self.job else { return true };
+        call.caller.joins(id.cast_unsigned(), self.has_started, self.gets_news_from(call))
     }
 }
 
@@ -79,7 +81,7 @@ impl Database {
                 targets.push((job, false));
                 continue;
             };
-            if call.is_debounced() && call.caller.has_newest(holder.is_restored) {
+            if holder.gets_news_from(call) {
                 holder.is_restored = call.caller.is_restore;
                 match holder.job {
                     Target::New(index) => new[index] = call,
