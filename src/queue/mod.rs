@@ -4,10 +4,15 @@ mod builder;
 mod cancelled;
 mod connect;
 pub(crate) mod current;
+mod dispatch;
 mod drain;
+mod drained;
+mod limit;
+mod restore;
 #[cfg(feature = "sql")]
 mod stored;
 mod submit;
+mod ticker;
 mod ticket;
 
 use std::{fmt, sync::Arc};
@@ -15,19 +20,22 @@ use std::{fmt, sync::Arc};
 pub use self::{
     builder::Builder,
     cancelled::CancelledCall,
-    drain::{Drained, Limit, RunningCall},
+    drained::{Drained, RunningCall},
+    limit::Limit,
     ticket::Ticket,
 };
 pub(crate) use self::{
-    drain::is_inside,
+    current::is_inside,
+    dispatch::on_store,
     submit::{Request, When},
+    ticker::Planned,
     ticket::Reader,
 };
 #[cfg(feature = "sql")]
 use crate::store::sql::{Handle, Sql};
 use crate::{
     error::Error,
-    job::{BuriedCall, Counts, Health, JobId, hand::Verb},
+    job::{BuriedCall, Counts, Health},
     store::memory::{Memory, Padded, thread_number},
 };
 
@@ -149,32 +157,6 @@ impl Queue {
             return sql.buried(limit).await;
         }
         Ok(self.memory().buried(limit))
-    }
-
-    /// Makes a buried call ready again, with all of its retries.
-    ///
-    /// # Errors
-    /// `NotFound` if it is not buried, and otherwise as for a call.
-    pub async fn kick(&self, id: JobId) -> Result<(), Error> {
-        #[cfg(feature = "sql")]
-        if let Some(sql) = self.sql() {
-            sql.kick(id).await?;
-            self.resume();
-            return Ok(());
-        }
-        self.memory().move_buried(id, Verb::Kick)
-    }
-
-    /// Deletes a buried call.
-    ///
-    /// # Errors
-    /// `NotFound` if it is not buried, and those of the database.
-    pub async fn delete(&self, id: JobId) -> Result<(), Error> {
-        #[cfg(feature = "sql")]
-        if let Some(sql) = self.sql() {
-            return sql.delete(id).await;
-        }
-        self.memory().move_buried(id, Verb::Delete)
     }
 }
 

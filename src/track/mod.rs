@@ -16,21 +16,20 @@ use serde::Serialize;
 use serde_json::Value;
 
 pub use self::{
-    action::{Action, Applied},
+    action::Applied,
     events::{Event, Events},
     listing::{Jobs, Page},
     outside::OutsideJob,
 };
 use crate::{
     context::JobContext,
-    error::{Error, ErrorKind},
+    error::{Error, check_size},
     job::{
         JobId, JobInfo, JobResult, JobState, Message, MessageId, Owner, Snapshot, Status,
         StatusUpdate, message::Note, names, track::Change,
     },
     json,
-    queue::Queue,
-    store::on_store,
+    queue::{Queue, on_store},
     store::{Target, memory::Memory},
 };
 
@@ -187,7 +186,11 @@ impl JobHandle {
     /// # Errors
     /// `TooLarge` for a reason past 4 KiB.
     pub async fn cancel(&self, reason: impl Into<String>) -> Result<(), Error> {
-        self.change(Change::Cancel(checked_reason(reason.into())?)).await.map(drop)
+        self.cancel_in(None, reason.into()).await
+    }
+
+    async fn cancel_in(&self, only_in: Option<JobState>, reason: String) -> Result<(), Error> {
+        self.change(Change::Cancel { reason: checked_reason(reason)?, only_in }).await.map(drop)
     }
 
     /// Makes the job `Aborted` at once. A function that is running is asked to cancel, and what it
@@ -239,16 +242,6 @@ fn encode_status(status: &Status) -> Result<Arc<str>, Error> {
 
 fn checked_reason(reason: String) -> Result<String, Error> {
     check_size("the reason", reason.len(), MAX_REASON_BYTES).map(|()| reason)
-}
-
-fn check_size(what: &str, bytes: usize, most: usize) -> Result<(), Error> {
-    if bytes <= most {
-        return Ok(());
-    }
-    Err(Error::new(
-        ErrorKind::TooLarge,
-        format!("{what} takes {bytes} bytes and the limit is {most}"),
-    ))
 }
 
 impl fmt::Debug for JobHandle {

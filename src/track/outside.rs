@@ -2,16 +2,15 @@
 
 use std::time::{Duration, SystemTime};
 
-use super::{JobHandle, check_size, encode_status};
+use super::{JobHandle, encode_status};
 use crate::{
-    error::{Error, ErrorKind},
+    error::{Error, ErrorKind, check_size},
     job::{
         Expiry, JobResult, Owner, Status, names,
         track::{Change, Creation},
     },
     json::Part,
-    queue::Queue,
-    store::on_store,
+    queue::{Queue, on_store},
 };
 
 const MAX_NAME_BYTES: usize = 4096;

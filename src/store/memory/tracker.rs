@@ -24,7 +24,7 @@ use crate::{
     job::{
         Cancellation, Cursor, DEFAULT_PRIORITY, Filter, JobId, JobKind, JobResult, JobState,
         MessageId, Snapshot,
-        filter::keep_first,
+        filter::{cut_page, keep_first},
         life::CancelCause,
         message::Note,
         names::DEFAULT_TUBE,
@@ -64,8 +64,8 @@ impl Drop for Tracker<'_> {
 impl Tracker<'_> {
     fn locate(&mut self, target: &Target) -> Result<(Spot, Found<'_>), Error> {
         let Target { id, owner, .. } = *target;
-        let is_ours = id.origin == self.schedule.store().origin;
-        let spot = is_ours.then(|| self.schedule.locate(id.serial)).flatten();
+        let serial = id.serial_in(self.schedule.store().origin);
+        let spot = serial.and_then(|serial| self.schedule.locate(serial));
         let found = spot.and_then(|spot| Some((spot, self.schedule.found(id.serial, spot)?)));
         let is_theirs = |(_, found): &(_, Found<'_>)| owner.is_none() || owner == found.owner();
         found.filter(is_theirs).ok_or_else(|| no_such_job(id))
@@ -264,12 +264,12 @@ impl Tracker<'_> {
             }
         }
         keep_first(&mut places, limit + 1);
-        let next = (places.len() > limit).then(|| places[limit - 1]);
+        let next = cut_page(&mut places, limit);
         let snapshot = |&Cursor { serial, .. }: &Cursor| {
             let found =
                 others.get(&serial).copied().or_else(|| schedule.found(serial, Spot::Catalog))?;
             Some(schedule.snapshot(serial, found, self.now))
         };
-        Ok((places.iter().take(limit).filter_map(snapshot).collect(), next))
+        Ok((places.iter().filter_map(snapshot).collect(), next))
     }
 }
