@@ -16,6 +16,7 @@
 //!
 //! The library installs no signal handler and no tracing subscriber.
 
+#![cfg_attr(docsrs, feature(doc_cfg))]
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
