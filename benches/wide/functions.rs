@@ -2,6 +2,7 @@
 
 use std::{
     hint::black_box,
+    io,
     sync::{
         LazyLock,
         atomic::{AtomicU64, Ordering::Relaxed},
@@ -53,14 +54,16 @@ pub async fn compute(_n: u64) {
 }
 
 /// Each job fails once, so half of all attempts do.
-pub fn fail_at_first(attempt: u32) -> Result<()> {
-    ensure!(attempt > 1, "not yet");
+pub fn fail_at_first(attempt: u32) -> io::Result<()> {
+    if attempt == 1 {
+        return Err(io::ErrorKind::ConnectionRefused.into());
+    }
     note_end();
     Ok(())
 }
 
 #[afterward::func(backoff = "1ms")]
-async fn fail(ctx: afterward::JobContext, _n: u64) -> Result<()> {
+async fn fail(ctx: afterward::JobContext, _n: u64) -> io::Result<()> {
     fail_at_first(ctx.attempt())
 }
 

@@ -1,4 +1,4 @@
-//! What a job runs: a function's arguments, or a one-off future.
+//! What a job runs: a function's arguments, a one-off future, or nothing any more.
 //!
 //! Each sits behind a lock of its own, so that the job can let go of it while a ticket lives on.
 //! `Clone` and `Serialize` run under that lock, which only a call that joins the job waits for.
@@ -6,7 +6,7 @@
 use std::{any::Any, mem, sync::Mutex};
 
 use super::{
-    Job, Spec,
+    Job, Outcome, Output, Spec,
     definition::{Definition, ONE_OFF, Work, no_json_form},
 };
 use crate::{
@@ -40,6 +40,10 @@ pub(super) trait Payload: Any + Send + Sync {
 
     /// Moves the arguments to a new job.
     fn detach(&self) -> Option<Job> {
+        None
+    }
+
+    fn outcome(&self) -> Option<&Outcome> {
         None
     }
 }
@@ -120,5 +124,40 @@ impl Payload for OneOff {
 
     fn discard(&self) {
         self.0.clear();
+    }
+}
+
+/// In place of the arguments of a call that has finished.
+pub(super) struct Finished {
+    spec: &'static Spec,
+    outcome: Outcome,
+}
+
+impl Finished {
+    pub fn new(spec: &'static Spec, output: Output) -> Self {
+        Self { spec, outcome: Outcome::Finished(output) }
+    }
+}
+
+impl Drop for Finished {
+    fn drop(&mut self) {
+        let outcome = mem::replace(&mut self.outcome, Outcome::Gone);
+        contain::swallow("the `Drop` of a call's result", || drop(outcome));
+    }
+}
+
+impl Payload for Finished {
+    fn spec(&self) -> &'static Spec {
+        self.spec
+    }
+
+    fn start(&self, _: &JobContext) -> Option<Work> {
+        None
+    }
+
+    fn discard(&self) {}
+
+    fn outcome(&self) -> Option<&Outcome> {
+        Some(&self.outcome)
     }
 }

@@ -2,8 +2,8 @@
 //!
 //! 1. A record has one [`Job`], its owner, and any number of [`Receipt`]s.
 //! 2. A receipt always gets an outcome: a `Job` that is dropped without one gives `Closed`.
-//! 3. A plain call whose ticket was dropped never allocates its [`Extra`]. That is what keeps a
-//!    waiting call small.
+//! 3. A call whose ticket was dropped, and that does not fail, never allocates its [`Extra`]. That
+//!    is what keeps it small and quick.
 //! 4. Dropping a `Job` runs users' code, so it is never done under a queue's lock.
 
 use std::{
@@ -22,7 +22,7 @@ use tracing::{Id, Span};
 use super::{
     Spec,
     definition::{Definition, Value, Work},
-    payload::{Held, OneOff, Payload},
+    payload::{Finished, Held, OneOff, Payload},
 };
 #[cfg(feature = "sql")]
 use crate::job::Lease;
@@ -36,12 +36,12 @@ use crate::{
 
 struct Record<P: ?Sized = dyn Payload> {
     extra: OnceBox<Extra>,
+    options: Options,
     payload: P,
 }
 
 #[derive(Default)]
 struct Extra {
-    options: OnceLock<Options>,
     progress: Mutex<Progress>,
     outcome: OnceLock<Outcome>,
     changed: Notify,
@@ -117,14 +117,13 @@ impl Drop for Extra {
 }
 
 impl Record {
-    fn extra(&self) -> &Extra {
-        self.extra.get_or_init(Box::default)
+    #[inline]
+    fn new(options: Options, payload: impl Payload) -> Arc<Self> {
+        Arc::new(Record { extra: OnceBox::new(), options, payload })
     }
 
-    #[inline]
-    fn options(&self) -> &Options {
-        static NONE: Options = Options::NONE;
-        self.extra.get().and_then(|extra| extra.options.get()).unwrap_or(&NONE)
+    fn extra(&self) -> &Extra {
+        self.extra.get_or_init(Box::default)
     }
 
     fn history(&self) -> History {
@@ -145,11 +144,11 @@ pub struct Job(Arc<Record>);
 impl Job {
     #[inline]
     pub(super) fn new<D: Definition>(arguments: D) -> Self {
-        Self(Arc::new(Record { extra: OnceBox::new(), payload: Held::new(arguments) }))
+        Self(Record::new(Options::NONE, Held::new(arguments)))
     }
 
     pub(crate) fn one_off(work: Work) -> Self {
-        Self(Arc::new(Record { extra: OnceBox::new(), payload: OneOff(Held::new(work)) }))
+        Self(Record::new(Options::NONE, OneOff(Held::new(work))))
     }
 
     #[inline]
@@ -159,14 +158,14 @@ impl Job {
 
     #[inline]
     pub(crate) fn options(&self) -> &Options {
-        self.0.options()
+        &self.0.options
     }
 
-    /// Only a new job's options can be set.
+    /// Only for a new job, of which there is no receipt.
     #[inline]
-    pub(crate) fn with_options(self, options: Options) -> Self {
+    pub(crate) fn with_options(mut self, options: Options) -> Self {
         if !options.is_none() {
-            self.0.extra().options.get_or_init(|| options);
+            Arc::get_mut(&mut self.0).expect("a new job is not shared").options = options;
         }
         self
     }
@@ -279,10 +278,15 @@ impl Job {
         self.0.payload.discard();
     }
 
-    /// Whether it has had no options, no failures and no ticket that waited, and has no ticket now.
+    /// Whether it has had no failures and no ticket that waited, and has no ticket now.
     #[inline]
-    pub(crate) fn is_bare(&self) -> bool {
+    pub(crate) fn is_uneventful(&self) -> bool {
         !self.is_followed() && self.0.extra.get().is_none()
+    }
+
+    /// All there is to keep of an [uneventful](Self::is_uneventful) job that has finished.
+    pub(crate) fn summary(&self, output: Output) -> Receipt {
+        Receipt(Record::new(self.options().clone(), Finished::new(self.spec(), output)))
     }
 
     #[inline]
@@ -370,7 +374,7 @@ impl Receipt {
     }
 
     pub fn options(&self) -> &Options {
-        self.0.options()
+        &self.0.options
     }
 
     pub fn history(&self) -> History {
@@ -398,6 +402,9 @@ impl Receipt {
     }
 
     pub async fn outcome(&self) -> &Outcome {
+        if let Some(outcome) = self.0.payload.outcome() {
+            return outcome;
+        }
         let extra = self.0.extra();
         extra.is_awaited.store(true, SeqCst);
         wait_for(&extra.changed, || extra.outcome.get()).await

@@ -39,7 +39,12 @@ impl Locked<'_> {
         self.prune_archive(ended.ended);
         let (schedule, afterwards) = self.parts();
         let archive = &mut schedule.archive;
-        archive.push(ended, |old| afterwards.later.push(Later::DropEnded(old)));
+        archive.push(ended, |old| {
+            if let Remains::Call(call, _) = &old.remains {
+                schedule.batch.spent.keep_options(call.options());
+            }
+            afterwards.later.push(Later::DropEnded(old));
+        });
         if archive.next_to_free().is_some() && !std::mem::replace(&mut archive.is_swept, true) {
             afterwards.later.push(Later::StartSweeper);
         }

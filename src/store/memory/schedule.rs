@@ -317,6 +317,7 @@ impl<'a> Locked<'a> {
                     || (has_collected && self.is_lingering) =>
                 {
                     self.ready.shrink();
+                    self.flow.shrink();
                     break;
                 }
                 Some((ONE_OFF_RANK, _)) => return true,

@@ -8,7 +8,7 @@ use crate::{
     contain,
     engine::{attempt::Verdict, clock::nanos},
     job::{JobId, JobState, track::Ending},
-    registry::{Job, Outcome, Output},
+    registry::{Job, Outcome, Output, Receipt},
 };
 
 impl Memory {
@@ -31,7 +31,7 @@ impl Memory {
         // Users' arguments are dropped while the call still counts as running.
         let Entry { job, serial, .. } = entry;
         job.discard();
-        if !job.is_bare() || !output.is_unit() {
+        if !job.is_uneventful() || !job.options().is_none() || !output.is_unit() {
             return self.settle_with_output(key, serial, job, output, then);
         }
         let (spec, spent) = (job.spec(), Some(job).filter(Job::is_small));
@@ -55,8 +55,7 @@ impl Memory {
         then: impl FnOnce(&mut Locked<'_>) -> T,
     ) -> T {
         let (is_followed, bytes) = (job.is_followed(), job.spec().weigh_result(&output));
-        let mut kept = (!job.spec().is_one_off()).then(|| job.receipt());
-        let mut place = |schedule: &mut Locked<'_>, vacated: Vacated| {
+        let place = |schedule: &mut Locked<'_>, vacated: Vacated, kept: &mut Option<Receipt>| {
             schedule.pending -= 1;
             schedule.free_keys(serial);
             if let Some(receipt) = kept.take_if(|_| vacated.overruled.is_none()) {
@@ -64,6 +63,17 @@ impl Memory {
             }
             vacated.overruled
         };
+        if job.is_uneventful() && !job.spec().is_one_off() {
+            // The caller's thread frees the record that it made, while that is still in its cache.
+            let (mut kept, spent) = (Some(job.summary(output)), Some(job).filter(Job::is_small));
+            let place = |schedule: &mut Locked<'_>, vacated| {
+                schedule.batch.spent.keep(spent);
+                place(schedule, vacated, &mut kept);
+            };
+            return self.end(key, place, then);
+        }
+        let mut kept = (!job.spec().is_one_off()).then(|| job.receipt());
+        let mut place = |schedule: &mut Locked<'_>, vacated| place(schedule, vacated, &mut kept);
         if !is_followed {
             job.resolve(Outcome::Finished(output));
             drop(job);

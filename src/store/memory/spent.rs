@@ -4,35 +4,50 @@
 //! doubles the cost of a call. These records hold nothing of the user's, so they may be dropped
 //! under a lock.
 
-use crate::registry::Job;
+use crate::{job::Options, registry::Job};
 
 const MOST: usize = 4096;
 const FREED_TOGETHER: usize = 32;
 
 #[derive(Debug, Default)]
-pub(super) struct Spent(Vec<Job>);
+pub(super) struct Spent {
+    jobs: Vec<Job>,
+    /// Of calls that have left the archive.
+    options: Vec<Options>,
+}
 
 impl Spent {
     #[inline]
     pub fn keep(&mut self, job: Option<Job>) {
-        if let Some(job) = job.filter(|_| self.0.len() < MOST) {
-            self.0.push(job);
+        if let Some(job) = job.filter(|_| self.jobs.len() < MOST) {
+            self.jobs.push(job);
+        }
+    }
+
+    pub fn keep_options(&mut self, options: &Options) {
+        if !options.is_none() && self.options.len() < MOST {
+            self.options.push(options.clone());
         }
     }
 
     /// Gives a caller's thread about as many as it has lately `made`.
     pub fn hand_to(&mut self, caller: &mut Self, made: usize) {
-        let count = (made * 2).saturating_sub(caller.0.len()).min(self.0.len());
-        caller.0.extend(self.0.drain(self.0.len() - count..));
+        fn top_up<T>(theirs: &mut Vec<T>, wanted: usize, ours: &mut Vec<T>) {
+            let count = wanted.saturating_sub(theirs.len()).min(ours.len());
+            theirs.extend(ours.drain(ours.len() - count..));
+        }
+        top_up(&mut caller.jobs, made * 2, &mut self.jobs);
+        top_up(&mut caller.options, made * 2, &mut self.options);
     }
 
     /// For each call. `turn` changes by one from a call to the next.
     #[inline]
     pub fn free_some(&mut self, turn: usize) {
-        if turn % FREED_TOGETHER == FREED_TOGETHER - 1 && !self.0.is_empty() {
-            let kept = self.0.len().saturating_sub(FREED_TOGETHER);
-            Job::prefetch(self.0[kept..].iter());
-            self.0.truncate(kept);
+        if turn % FREED_TOGETHER == FREED_TOGETHER - 1 && !self.jobs.is_empty() {
+            let kept = self.jobs.len().saturating_sub(FREED_TOGETHER);
+            Job::prefetch(self.jobs[kept..].iter());
+            self.jobs.truncate(kept);
+            self.options.truncate(self.options.len().saturating_sub(FREED_TOGETHER));
         }
     }
 }
