@@ -17,7 +17,8 @@ pub async fn bytes_kept(queue: Queue, jobs: u64) -> Result<f64> {
     let queue = &*Box::leak(Box::new(queue));
     allocator::start();
     queue.pause_tube("default").await?;
-    make_calls(2048, (jobs, Duration::MAX), |n| functions::call(queue, Twist::Bytes(1000), n)).await?;
+    make_calls(2048, (jobs, Duration::MAX), |n| functions::call(queue, Twist::Bytes(1000), n))
+        .await?;
     queue.resume_tube("default").await?;
     until_ended(jobs).await;
     tokio::time::sleep(Duration::from_secs(2)).await;

@@ -18,7 +18,8 @@ use crate::{
 pub async fn measure(Load { twist, jobs, .. }: Load, is_ours: bool) -> Result<f64> {
     let queue = &*Box::leak(Box::new(functions::builder(twist).build()?));
     let tracker = &*Box::leak(Box::new(TaskTracker::new()));
-    let (callers, limits) = (if twist == Twist::Awaited { CALLERS } else { 1 }, (4 * jobs, Duration::MAX));
+    let (callers, limits) =
+        (if twist == Twist::Awaited { CALLERS } else { 1 }, (4 * jobs, Duration::MAX));
     ENDED.store(0, Relaxed);
     let began = Instant::now();
     let calls = match is_ours {

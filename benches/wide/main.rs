@@ -51,7 +51,10 @@ fn main() -> Result<()> {
         }
         eprintln!("{store} took {:.0?}", began.elapsed());
     }
-    print_table("In memory, jobs a second and their ratio; else calls, then jobs, a second:", &loads);
+    print_table(
+        "In memory, jobs a second and their ratio; else calls, then jobs, a second:",
+        &loads,
+    );
     print_table("With the usual backlog → with ten times that:", &backlogs);
     Ok(())
 }

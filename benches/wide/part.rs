@@ -43,7 +43,8 @@ impl Part {
             Self::Auditor => tables.rate_of_work().await,
             Self::Burst => {
                 let builder = functions::builder(load.twist);
-                let queue = if url.is_empty() { builder.build()? } else { builder.connect(url).await? };
+                let queue =
+                    if url.is_empty() { builder.build()? } else { builder.connect(url).await? };
                 burst::bytes_kept(queue, load.jobs).await
             }
         }

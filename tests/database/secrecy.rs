@@ -50,5 +50,6 @@ async fn a_row_that_the_database_refuses_shows_no_argument(db: &Database) {
     let error = anyhow::Error::new(assert_error(refused, ErrorKind::Database, &["refusal"]));
     let shown = format!("{error:#} {error:?} {error:#?}");
     assert!(!shown.contains(&secret), "{shown}");
+    assert!(!error.chain().any(|cause| format!("{cause:?}").contains(&secret)));
     assert_eq!(log.lines_with(&secret), [""; 0]);
 }

@@ -16,7 +16,8 @@ use super::{
     dialer::Dialer,
     driver::{Answer, Lent, Session, Trouble, explain},
     patience::{BRIEF_PATIENCE, Conflicts, PATIENCE, within},
-    script::{PICKED, Script, Statement},
+    script::{Script, Statement},
+    sending::{Manner, perform},
     talk::{Frame, Talk},
 };
 use crate::error::{Error, ErrorKind};
@@ -93,7 +94,7 @@ impl Link {
             let attempt = async {
                 let outcome = async {
                     session.run(&frame.begin).await?;
-                    let value = work(Talk::new(session, self.is_direct())).await?;
+                    let value = work(Talk::new(session, self.manner())).await?;
                     session.run(&frame.commit).await.map(|_| value)
                 };
                 let outcome = outcome.await;
@@ -130,8 +131,10 @@ impl Link {
         loan.conclude(dialect, outcome)
     }
 
-    pub fn is_direct(&self) -> bool {
-        self.dialer.is_direct
+    pub fn manner(&self) -> Manner {
+        let Dialer { source, is_direct, .. } = &*self.dialer;
+        let may_spell = source.dialect() == Dialect::MySql && !source.lends();
+        if may_spell { Manner::Spelled } else { Manner::on_direct(*is_direct) }
     }
 
     pub async fn lend(&self) -> Result<Loan<'_>, Error> {
@@ -161,7 +164,7 @@ impl Link {
                 Dialect::MySql => self.borrows,
             };
         if !needs_transaction {
-            return perform(session, script, is_direct).await;
+            return perform(session, script, self.manner(), None).await;
         }
         let frame = Frame::plain(dialect);
         let outcome = match in_one_text(script) {
@@ -170,14 +173,7 @@ impl Link {
                 answer.effects.drain(..answer.effects.len().min(1));
                 answer
             }),
-            None => {
-                let transaction = async {
-                    session.run(&frame.begin).await?;
-                    let answer = perform(session, script, is_direct).await?;
-                    session.run(&frame.commit).await.map(|_| answer)
-                };
-                transaction.await
-            }
+            None => perform(session, script, self.manner(), Some(&frame)).await,
         };
         frame.undo_if_failed(session, outcome).await
     }
@@ -208,37 +204,6 @@ fn in_one_text<'a>(script: &Script<'a>) -> Option<Statement<'a>> {
     }
     whole.text += "; COMMIT";
     Some(whole)
-}
-
-/// Runs a script's statements in whatever transaction the session is in.
-pub(super) async fn perform(
-    session: &mut dyn Session,
-    script: &Script<'_>,
-    prepares: bool,
-) -> sqlx::Result<Answer> {
-    let mut whole = Answer::default();
-    let mut picked = None::<String>;
-    for statement in &script.statements {
-        let mut answer = match &picked {
-            Some(ids) if statement.text.contains(PICKED) => {
-                if ids.is_empty() {
-                    continue;
-                }
-                let text = statement.text.replace(PICKED, ids);
-                session.run(&Statement { text, ..statement.clone() }).await?
-            }
-            _ => session.execute(statement, prepares).await?,
-        };
-        if statement.picks {
-            let ids = answer.rows.iter().map(|row| Ok(row.int(0)?.to_string()));
-            picked = Some(ids.collect::<sqlx::Result<Vec<_>>>()?.join(","));
-        }
-        if !statement.is_silent {
-            whole.rows.append(&mut answer.rows);
-            whole.effects.append(&mut answer.effects);
-        }
-    }
-    Ok(whole)
 }
 
 async fn still_open(kept: Option<(Box<dyn Lent>, Instant)>) -> Option<Box<dyn Lent>> {

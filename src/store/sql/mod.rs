@@ -22,6 +22,7 @@ mod patience;
 mod reading;
 pub(crate) mod schema;
 mod script;
+mod sending;
 mod talk;
 mod tickets;
 mod tracker;

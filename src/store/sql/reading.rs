@@ -3,9 +3,10 @@
 use super::{
     Dialect,
     driver::{Answer, explain},
-    link::{Link, Loan, perform},
+    link::{Link, Loan},
     patience::{Conflicts, PATIENCE, within},
     script::{Script, Statement},
+    sending::{Manner, perform},
 };
 use crate::error::Error;
 
@@ -13,12 +14,12 @@ use crate::error::Error;
 pub(super) struct Reading<'a> {
     loan: Loan<'a>,
     dialect: Dialect,
-    prepares: bool,
+    manner: Manner,
 }
 
 impl<'a> Reading<'a> {
     pub async fn begin(link: &'a Link, dialect: Dialect) -> Result<Self, Error> {
-        let mut reading = Self { loan: link.lend().await?, dialect, prepares: link.is_direct() };
+        let mut reading = Self { loan: link.lend().await?, dialect, manner: link.manner() };
         reading.say(dialect.begin_reading()).await?;
         Ok(reading)
     }
@@ -31,7 +32,7 @@ impl<'a> Reading<'a> {
     pub async fn run(&mut self, script: &Script<'_>) -> Result<Answer, Error> {
         let mut conflicts = Conflicts::new(PATIENCE);
         loop {
-            match within(perform(self.loan.session(), script, self.prepares)).await {
+            match within(perform(self.loan.session(), script, self.manner, None)).await {
                 // Elsewhere an error ends the transaction.
                 Err(error)
                     if self.dialect == Dialect::Sqlite

@@ -1,7 +1,7 @@
 //! Statements as data, so that the same ones run on any connection, and again after a deadlock.
 //!
-//! Text reaches a database only as a bound value. What is written into a statement is our own SQL,
-//! the checked table prefix, and integers.
+//! Text reaches a database only as a bound value, or [in hexadecimal](super::sending). What is
+//! written into a statement here is our own SQL, the checked table prefix, and integers.
 
 use std::{borrow::Cow, fmt::Write, mem};
 

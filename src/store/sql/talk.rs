@@ -5,14 +5,14 @@ use std::marker::PhantomData;
 use super::{
     Dialect,
     driver::{Answer, Row, Session, Trouble},
-    link::perform,
     script::{Script, Statement},
+    sending::{Manner, perform},
 };
 
 /// The session of an open transaction. `'env` is that of what the work in it borrows.
 pub(super) struct Talk<'t, 'env: 't> {
     session: &'t mut dyn Session,
-    prepares: bool,
+    manner: Manner,
     env: PhantomData<&'env ()>,
 }
 
@@ -37,7 +37,8 @@ impl Frame {
     }
 
     fn of(texts: [String; 3]) -> Self {
-        let [begin, commit, rollback] = texts.map(Statement::plain);
+        let [begin, commit, rollback] =
+            texts.map(|text| Statement { is_silent: true, ..Statement::plain(text) });
         Self { begin, commit, rollback }
     }
 
@@ -56,12 +57,12 @@ impl Frame {
 }
 
 impl<'t> Talk<'t, '_> {
-    pub fn new(session: &'t mut dyn Session, prepares: bool) -> Self {
-        Self { session, prepares, env: PhantomData }
+    pub fn new(session: &'t mut dyn Session, manner: Manner) -> Self {
+        Self { session, manner, env: PhantomData }
     }
 
     pub async fn run(&mut self, script: &Script<'_>) -> sqlx::Result<Answer> {
-        perform(self.session, script, self.prepares).await
+        perform(self.session, script, self.manner, None).await
     }
 
     pub async fn read<T>(

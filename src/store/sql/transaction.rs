@@ -1,7 +1,7 @@
 //! Writes inside the application's own transaction. Nothing here is retried, since a conflict has
 //! already undone the application's part.
 
-use super::{NewJob, Session, Sql, driver::explain, talk::Talk};
+use super::{NewJob, Session, Sql, driver::explain, sending::Manner, talk::Talk};
 use crate::{
     error::{Error, ErrorKind},
     job::{JobId, Lease},
@@ -62,7 +62,7 @@ impl Sql {
         } else {
             // The application's connection may pass through a pooler, even if ours do not.
             let prepares = ours != super::Dialect::Postgres;
-            return Ok(Talk::new(session, prepares));
+            return Ok(Talk::new(session, Manner::on_direct(prepares)));
         };
         Err(Error::new(ErrorKind::Config, message))
     }

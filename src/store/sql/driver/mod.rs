@@ -82,6 +82,8 @@ pub(super) struct Effect {
     pub changed: u64,
     /// Of the rows inserted: the last on SQLite, and the first on MySQL.
     pub inserted_id: i64,
+    /// How many it gave.
+    pub rows: usize,
 }
 
 impl Answer {
@@ -125,7 +127,7 @@ async fn execute<'c, DB>(
     statement: &Statement<'_>,
     arguments: Result<DB::Arguments, sqlx::error::BoxDynError>,
     prepares: bool,
-    effect_of: fn(DB::QueryResult) -> Effect,
+    effect_of: fn(DB::QueryResult) -> (u64, i64),
 ) -> sqlx::Result<Answer>
 where
     DB: sqlx::Database<Row: Row, Arguments: IntoArguments<DB>> + sqlx::database::HasStatementCache,
@@ -137,10 +139,15 @@ where
         let query = sqlx::query_with(text, arguments.map_err(sqlx::Error::Encode)?);
         connection.fetch_many(query.persistent(prepares && statement.is_reused))
     };
-    let mut answer = Answer::default();
+    let (mut answer, mut earlier_rows) = (Answer::default(), 0);
     while let Some(step) = steps.try_next().await? {
         match step {
-            Either::Left(done) => answer.effects.push(effect_of(done)),
+            Either::Left(done) => {
+                let (changed, inserted_id) = effect_of(done);
+                let rows =
+                    answer.rows.len() - std::mem::replace(&mut earlier_rows, answer.rows.len());
+                answer.effects.push(Effect { changed, inserted_id, rows });
+            }
             Either::Right(row) => answer.rows.push(Box::new(row)),
         }
     }
@@ -176,7 +183,7 @@ impl Trouble {
     }
 }
 
-/// sqlx's errors show neither the URL nor bound values.
+/// The error shows neither the URL nor bound values.
 pub(super) fn explain(dialect: Dialect, error: sqlx::Error) -> Error {
     let cause = match &error {
         sqlx::Error::Database(refusal) => refusal.message().to_owned(),
@@ -194,5 +201,8 @@ pub(super) fn explain(dialect: Dialect, error: sqlx::Error) -> Error {
         ),
         (_, Trouble::Refusal) => (ErrorKind::Database, format!("{dialect} refused: {cause}")),
     };
-    Error::new(kind, message).caused_by(error)
+    // PostgreSQL's refusal quotes the row in a detail, which its `Debug` shows.
+    let may_quote = dialect == Dialect::Postgres && kind == ErrorKind::Database;
+    let explained = Error::new(kind, message);
+    if may_quote { explained } else { explained.caused_by(error) }
 }

@@ -5,7 +5,7 @@ use sqlx::{
     mysql::{MySqlArguments, MySqlDatabaseError},
 };
 
-use super::{Answer, Dialect, Driver, Effect, Session, Statement, Trouble};
+use super::{Answer, Dialect, Driver, Session, Statement, Trouble};
 use crate::store::sql::script::Value;
 
 pub(super) fn trouble(error: &dyn DatabaseError) -> Trouble {
@@ -45,8 +45,7 @@ impl Session for MySqlConnection {
             Value::Ints(_) | Value::Texts(_) | Value::Blobs(_) => Err("MySQL has no arrays".into()),
         });
         Box::pin(super::execute(self, statement, bound.map(|()| arguments), prepares, |done| {
-            let inserted_id = done.last_insert_id().cast_signed();
-            Effect { changed: done.rows_affected(), inserted_id }
+            (done.rows_affected(), done.last_insert_id().cast_signed())
         }))
     }
 }

@@ -5,7 +5,7 @@ use sqlx::{
     postgres::{PgArguments, PgConnectOptions, PgListener},
 };
 
-use super::{Answer, Dialect, Driver, Effect, Session, Statement, Trouble};
+use super::{Answer, Dialect, Driver, Session, Statement, Trouble};
 use crate::store::sql::script::Value;
 
 /// The URL parameters that sqlx knows. It would log any other with its value, which may be a secret.
@@ -84,7 +84,7 @@ impl Session for PgConnection {
             Value::Texts(texts) => arguments.add(texts),
         });
         Box::pin(super::execute(self, statement, bound.map(|()| arguments), prepares, |done| {
-            Effect { changed: done.rows_affected(), inserted_id: 0 }
+            (done.rows_affected(), 0)
         }))
     }
 }

@@ -7,7 +7,7 @@ use sqlx::{
     sqlite::{SqliteArguments, SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous},
 };
 
-use super::{Answer, Dialect, Driver, Effect, Session, Statement, Trouble};
+use super::{Answer, Dialect, Driver, Session, Statement, Trouble};
 use crate::{
     error::{Error, ErrorKind},
     store::sql::script::Value,
@@ -90,7 +90,7 @@ impl Session for SqliteConnection {
             }
         });
         Box::pin(super::execute(self, statement, bound.map(|()| arguments), prepares, |done| {
-            Effect { changed: done.rows_affected(), inserted_id: done.last_insert_rowid() }
+            (done.rows_affected(), done.last_insert_rowid())
         }))
     }
 }

@@ -1,4 +1,4 @@
-//! Finds ready jobs, and leases them.
+//! Leases ready jobs.
 //!
 //! The ready jobs of one function in one tube form a line, which is a range of one index. A worker
 //! seeks from line to line, so jobs that are not for it cost one step however many they are.
@@ -6,7 +6,7 @@
 use std::{sync::Arc, time::Duration};
 
 use super::{
-    CALL, RUNNING, WAITING, decode_errors, duration,
+    CALL, READY, RUNNING, decode_errors, duration,
     standing::{NO_PASS, USE_PASS, USED_PASS},
 };
 use crate::{
@@ -15,7 +15,7 @@ use crate::{
     store::sql::{
         database::Database,
         driver::{Answer, explain},
-        script::Script,
+        script::{Column, Script},
     },
 };
 
@@ -40,28 +40,6 @@ pub(in crate::store::sql) struct Stretch<'a> {
     pub line: &'a Line,
     pub from: Place,
     pub count: usize,
-}
-
-#[derive(Debug, Default)]
-pub(in crate::store::sql) struct Sighting {
-    /// For each line that was asked for, the first job at or after it, if there is one.
-    pub firsts: Vec<Option<(Line, Place)>>,
-    pub outlook: Outlook,
-}
-
-/// How soon there is something to do, apart from claiming.
-#[derive(Debug, Default)]
-pub(in crate::store::sql) struct Outlook {
-    pub next_due: Option<Duration>,
-    pub next_expiry: Option<Duration>,
-    /// Of any job, and not of a lease.
-    pub next_overdue: Option<Duration>,
-    /// At the gate.
-    pub next_nudge: Option<Duration>,
-    /// The paused tubes, and for how much longer.
-    pub pauses: Vec<(String, Duration)>,
-    /// The database's time.
-    pub now: i64,
 }
 
 /// A leased job, as it is stored.
@@ -92,86 +70,6 @@ impl Claimed {
 }
 
 impl Database {
-    pub async fn sight(&self, starts: &[Line]) -> Result<Sighting, Error> {
-        let mut sighting = Sighting { firsts: vec![None; starts.len()], ..Sighting::default() };
-        for (chunk, starts) in starts.chunks(LINES_A_STATEMENT).enumerate() {
-            let mut script = self.script();
-            let seeks = starts.iter().map(|start| {
-                let bound = [script.text(&start.function), script.text(&start.tube)];
-                format!(
-                    "SELECT func, tube, priority, id FROM {} AND {} \
-                     ORDER BY func, tube, priority, id LIMIT 1",
-                    self.ready(CALL),
-                    self.dialect.at_least(["func", "tube"], bound),
-                )
-            });
-            let seeks = union(seeks, true);
-            let [due, expiry] = [WAITING, RUNNING].map(|state| {
-                format!("(SELECT due_at FROM {} ORDER BY due_at LIMIT 1)", self.timed(CALL, state))
-            });
-            // The last row's number is the time, which no seek's is.
-            let now = self.dialect.now();
-            let overdue = format!(
-                "(SELECT expires_at - {now} FROM {} ORDER BY expires_at LIMIT 1)",
-                self.expiring()
-            );
-            let nudge = format!(
-                "COALESCE((SELECT due_at - due_at FROM {} ORDER BY due_at LIMIT 1), \
-                 (SELECT due_at - {now} FROM {} ORDER BY due_at LIMIT 1))",
-                self.arrivals(),
-                self.nudges_by_time(),
-            );
-            let pauses = self.live_pauses();
-            script.push(format!(
-                "{seeks} UNION ALL SELECT -1, NULL, NULL, {overdue}, {nudge} \
-                 UNION ALL SELECT -2, NULL, tube, ends_at - {now}, NULL FROM {pauses} AND tube > '' \
-                 UNION ALL SELECT {now}, NULL, NULL, {due}, {expiry}"
-            ));
-
-            let rows = self.read(&self.claims.run(&script).await?, |row| {
-                let line = Line { function: row.text(1)?, tube: row.text(2)? };
-                Ok((row.int(0)?, line, row.maybe_int(3)?, row.maybe_int(4)?))
-            })?;
-            let outlook = &mut sighting.outlook;
-            outlook.pauses.clear();
-            for (number, line, a, b) in rows {
-                if number == -2 {
-                    outlook.pauses.push((line.tube, duration(a.unwrap_or_default())));
-                } else if number < 0 {
-                    (outlook.next_overdue, outlook.next_nudge) = (a.map(duration), b.map(duration));
-                } else if number < LINES_A_STATEMENT as i64 {
-                    let first = a.zip(b).map(|place| (line, place));
-                    sighting.firsts[chunk * LINES_A_STATEMENT + number as usize] = first;
-                } else {
-                    let until = |time: i64| duration(time.saturating_sub(number));
-                    (outlook.next_due, outlook.next_expiry) = (a.map(until), b.map(until));
-                    outlook.now = number;
-                }
-            }
-        }
-        Ok(sighting)
-    }
-
-    /// The places in each stretch.
-    pub async fn peek(&self, stretches: &[Stretch<'_>]) -> Result<Vec<Vec<Place>>, Error> {
-        let mut places = vec![Vec::new(); stretches.len()];
-        let chunks = stretches.chunks(LINES_A_STATEMENT).zip(places.chunks_mut(LINES_A_STATEMENT));
-        for (stretches, places) in chunks {
-            let mut script = self.script();
-            let selects =
-                stretches.iter().map(|one| self.select(&mut script, "priority, id", one, ""));
-            let text = union(selects, true);
-            script.push(text);
-            let answer = self.claims.run(&script).await?;
-            for (index, place) in
-                self.read(&answer, |row| Ok((row.int(0)?, (row.int(1)?, row.int(2)?))))?
-            {
-                places[index as usize].push(place);
-            }
-        }
-        Ok(places)
-    }
-
     /// Leases the jobs in each stretch, or those behind any that another worker is taking.
     pub async fn claim(
         &self,
@@ -184,13 +82,59 @@ impl Database {
         self.claimed(&answer, stretches, token).map_err(|error| explain(self.dialect, error))
     }
 
+    /// Leases those of these jobs that are still ready, and that no other worker is taking.
+    pub async fn claim_by_id(
+        &self,
+        ids: &[i64],
+        token: i64,
+        lease: Duration,
+    ) -> Result<Vec<Claimed>, Error> {
+        let (mut script, dialect) = (self.script(), self.dialect);
+        let batch = script.batch([("id", Column::ints(ids.iter().copied()))]);
+        // The sum keeps PostgreSQL from reading the index of all ready jobs.
+        let picker = format!(
+            "SELECT job.{} FROM {} WHERE job.state + 0 = {READY} {} {}",
+            dialect.row_key(),
+            dialect.join_by_id(&batch, &self.jobs),
+            self.unless_paused("job.tube"),
+            dialect.skip_locked(),
+        );
+        self.lease_picked(&mut script, picker, (token, lease), true);
+        let answer = self.claims.run_if_free(&script).await?.unwrap_or_default();
+        self.claimed(&answer, &[], token).map_err(|error| explain(dialect, error))
+    }
+
     pub(super) fn claim_script<'a>(
         &self,
         stretches: &[Stretch<'a>],
         token: i64,
         lease: Duration,
     ) -> Script<'a> {
-        let (mut script, now) = (self.script(), self.dialect.now());
+        let mut script = self.script();
+        for some in stretches.chunks(LINES_A_STATEMENT) {
+            let selects = some.iter().map(|stretch| {
+                let unpaused = self.unless_paused(&script.text(&stretch.line.tube));
+                let select = self.select(&mut script, self.dialect.row_key(), stretch, &unpaused);
+                format!("{select} {}", self.dialect.skip_locked())
+            });
+            let picker = union(selects, false);
+            self.lease_picked(&mut script, picker, (token, lease), stretches.len() != 1);
+        }
+        script
+    }
+
+    fn unless_paused(&self, tube: &str) -> String {
+        format!("AND (SELECT 1 FROM {} AND tube = {tube}) IS NULL", self.live_pauses())
+    }
+
+    fn lease_picked(
+        &self,
+        script: &mut Script<'_>,
+        picker: String,
+        (token, lease): (i64, Duration),
+        gives_lines: bool,
+    ) {
+        let (now, greatest) = (self.dialect.now(), self.dialect.greatest());
         // Each column of each row costs an allocation, so two share one, and the line is left out
         // when it is known.
         let returned = format!(
@@ -198,29 +142,17 @@ impl Database {
              CASE WHEN {} THEN -1 ELSE lost_leases END, {now} - declined_at, \
              waited * 8 + COALESCE(pass, {KEYLESS}){}",
             self.is_doomed(),
-            if stretches.len() == 1 { "" } else { ", func, tube" },
+            if gives_lines { ", func, tube" } else { "" },
         );
-        for stretches in stretches.chunks(LINES_A_STATEMENT) {
-            let selects = stretches.iter().map(|stretch| {
-                let tube = script.text(&stretch.line.tube);
-                let unpaused =
-                    format!("AND (SELECT 1 FROM {} AND tube = {tube}) IS NULL", self.live_pauses());
-                let select = self.select(&mut script, self.dialect.row_key(), stretch, &unpaused);
-                format!("{select} {}", self.dialect.skip_locked())
-            });
-            let picker = union(selects, false);
-            let greatest = self.dialect.greatest();
-            let change = |script: &mut Script<'_>, jobs: &str| {
-                let (token, lease) = (script.number(token), script.number(self.delay(lease)));
-                format!(
-                    "UPDATE {jobs} SET waited = {greatest}({now} - due_at, 0), \
-                     state = {RUNNING}, lease = {token}, started_at = {now}, \
-                     due_at = {now} + {lease}, {USE_PASS}"
-                )
-            };
-            script.change_picked(&self.jobs, picker, change, Some(&returned));
-        }
-        script
+        let change = |script: &mut Script<'_>, jobs: &str| {
+            let (token, lease) = (script.number(token), script.number(self.delay(lease)));
+            format!(
+                "UPDATE {jobs} SET waited = {greatest}({now} - due_at, 0), \
+                 state = {RUNNING}, lease = {token}, started_at = {now}, \
+                 due_at = {now} + {lease}, {USE_PASS}"
+            )
+        };
+        script.change_picked(&self.jobs, picker, change, Some(&returned));
     }
 
     pub(super) fn claimed(
@@ -264,7 +196,7 @@ impl Database {
         format!("{} AND func = {function} AND tube = {tube}", self.ready(kind))
     }
 
-    fn select<'a>(
+    pub(super) fn select<'a>(
         &self,
         script: &mut Script<'a>,
         columns: &str,

@@ -249,6 +249,7 @@ impl Database {
     fn rows_to_insert<'a>(&self, script: &mut Script<'a>, jobs: &[Insertion<'a>]) -> String {
         let each = || jobs.iter().map(|(job, _)| *job);
         let starts: Vec<_> = jobs.iter().map(|job| self.start_of(job)).collect();
+        let waits = starts.iter().any(|start| start.1 != (0, 0));
         let pass = |job: &NewJob| {
             job.options
                 .keys
@@ -269,18 +270,24 @@ impl Database {
             ("pass", Column::ints(each().map(pass))),
             ("state", Column::ints(starts.iter().map(|start| start.0))),
             ("expiry", Column::ints(each().map(|job| job.options.expiry.map(expiry_code)))),
-            ("delay", Column::ints(starts.iter().map(|start| start.1.0))),
-            ("not_before", Column::ints(starts.iter().map(|start| start.1.1))),
+            ("delay", Column::ints(starts.iter().map(|start| waits.then_some(start.1.0)))),
+            ("not_before", Column::ints(starts.iter().map(|start| waits.then_some(start.1.1)))),
         ];
         let expires = each().any(|job| job.options.expiry.is_some());
+        let has_leases = jobs.iter().any(|(_, lease)| lease.is_some());
         let (now, greatest) = (self.dialect.now(), self.dialect.greatest());
+        // MySQL works these out for each row, so they are left out where no row needs them.
         self.rows(script, columns, |[stored @ .., state, expiry, delay, not_before]| {
-            format!(
-                "{}, {state}, {}, {now}, CASE {state} WHEN {RUNNING} THEN {now} END, \
-                 {greatest}({now} + {delay}, {not_before})",
-                stored.join(", "),
-                if expires { self.expiry(&expiry) } else { "NULL".to_owned() },
-            )
+            let expires_at = if expires { self.expiry(&expiry) } else { "NULL".to_owned() };
+            let started_at = match has_leases {
+                true => format!("CASE {state} WHEN {RUNNING} THEN {now} END"),
+                false => "NULL".to_owned(),
+            };
+            let due_at = match waits {
+                true => format!("{greatest}({now} + {delay}, {not_before})"),
+                false => now.to_owned(),
+            };
+            format!("{}, {state}, {expires_at}, {now}, {started_at}, {due_at}", stored.join(", "))
         })
     }
 

@@ -20,6 +20,7 @@ mod rationed;
 pub(super) mod record;
 pub(super) mod reserve;
 pub(super) mod settle;
+pub(super) mod sight;
 mod standing;
 pub(super) mod timetable;
 pub(super) mod upkeep;

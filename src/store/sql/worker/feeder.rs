@@ -10,16 +10,25 @@ use std::{
 use futures::future::{Either, select};
 use tokio::{
     sync::Notify,
-    time::{sleep, timeout},
+    time::{Instant, sleep, timeout},
 };
 
 use super::{
-    Ties, Worker, lookout::Lookout, plan::plan, quarantine::Quarantine, rations::Rations,
-    reporter::Fate, room::Room, survey::Head,
+    Ties, Worker,
+    appetite::Appetite,
+    lookout::Lookout,
+    plan::plan,
+    quarantine::{Quarantine, is_suspect},
+    rations::Rations,
+    reporter::Fate,
+    room::Room,
+    shortlist::Shortlist,
+    survey::Head,
 };
 use crate::{
     context::wait_for,
     error::{Error, ErrorKind},
+    job::Lease,
     store::{
         memory::Memory,
         sql::{
@@ -40,8 +49,10 @@ struct Feeder<'a> {
     worker: &'a Worker,
     memory: &'a Memory,
     lookout: Lookout,
+    appetite: Appetite,
     quarantine: Quarantine,
     rations: Rations,
+    shortlist: Shortlist,
 }
 
 /// What to wait for before the next round, besides the time to poll.
@@ -57,8 +68,10 @@ pub(super) async fn run(worker: Arc<Worker>, memory: Arc<Memory>) {
         worker: &worker,
         memory: &memory,
         lookout,
+        appetite: Appetite::new(),
         quarantine,
         rations: Rations::default(),
+        shortlist: Shortlist::new(),
     };
     let (mut pause, longest) = (FIRST_PAUSE, worker.settings.poll_interval);
     while feeder.until_awake().await {
@@ -99,7 +112,7 @@ async fn notified(signal: Option<&Notify>) {
     }
 }
 
-impl Feeder<'_> {
+impl<'a> Feeder<'a> {
     /// Waits out drains and the sleep after them. Gives false if the worker has ended.
     async fn until_awake(&self) -> bool {
         let worker = self.worker;
@@ -114,7 +127,11 @@ impl Feeder<'_> {
     }
 
     async fn round(&mut self) -> Result<Next, Error> {
-        let (worker, memory) = (self.worker, self.memory);
+        let worker = self.worker;
+        if self.shortlist.is_usable() {
+            return self.round_by_id().await;
+        }
+        let began = Instant::now();
         let view = self.lookout.look(worker).await?;
         let or_after = view.next_chore;
         if view.heads.is_empty() && view.is_complete {
@@ -125,13 +142,15 @@ impl Feeder<'_> {
             worker.has_met_quota.store(true, SeqCst);
         }
         let _turn = worker.turn.lock().await;
-        let mut room = Room::new(worker, memory);
-        room.free = room.free.min(self.quarantine.most_a_claim);
+        let mut room = self.room();
         let mut open = view.heads.clone();
         open.retain(|head| {
             room.for_function(head.spec) > 0 && self.rations.closed_for(worker, head.spec).is_none()
         });
         let (free, or_room) = (room.free, open.len() < view.heads.len());
+        if !or_room && self.shortlist.draw(worker, &mut open, (free, began)).await? {
+            return Ok(Next::Nothing);
+        }
         let jobs = self.claim(&mut open, room).await?;
 
         let closed_for = |head: &Head| self.rations.closed_for(worker, head.spec);
@@ -142,14 +161,43 @@ impl Feeder<'_> {
         let or_after = view.heads.iter().filter_map(closed_for).chain(or_after).min();
         let or_room = or_room || closed > 0;
         self.lookout.note_claim(view, &jobs, free);
-        self.quarantine.start(worker, memory, jobs).await;
-        Ok(if free == 0 || Room::new(worker, memory).free == 0 {
+        self.start(jobs).await;
+        Ok(if free == 0 || self.room().free == 0 {
             Next::Room
         } else if may_be_more {
             Next::Nothing
         } else {
             Next::News { or_room, or_after }
         })
+    }
+
+    async fn round_by_id(&mut self) -> Result<Next, Error> {
+        let worker = self.worker;
+        let _turn = worker.turn.lock().await;
+        let ids = self.shortlist.take(self.room().free);
+        let Some(permit) = worker.permit().filter(|_| !ids.is_empty()) else {
+            self.shortlist.note_claim(0, !ids.is_empty());
+            return Ok(if ids.is_empty() { Next::Room } else { Next::Nothing });
+        };
+        let claimed = worker.database.claim_by_id(&ids, worker.new_token(), worker.settings.lease);
+        let mut jobs = claimed.await.inspect_err(|_| self.shortlist.note_claim(0, true))?;
+        worker.hold(jobs.iter().map(|job| tied(job, false)));
+        self.shortlist.note_claim(jobs.len(), jobs.iter().any(is_suspect));
+        self.heed_passes(&mut jobs);
+        drop(permit);
+        self.start(jobs).await;
+        Ok(if self.room().free == 0 { Next::Room } else { Next::Nothing })
+    }
+
+    fn room(&self) -> Room<'a> {
+        let mut room = Room::new(self.worker, self.memory);
+        room.free = room.free.min(self.quarantine.most_a_claim).min(self.appetite.most_a_claim);
+        room
+    }
+
+    async fn start(&mut self, jobs: Vec<Claimed>) {
+        self.appetite.note_claim(&jobs);
+        self.quarantine.start(self.worker, self.memory, jobs).await;
     }
 
     async fn claim(
@@ -165,26 +213,18 @@ impl Feeder<'_> {
         let spec_of = |line: &Line| worker.functions[line.function.as_str()];
         let (rationed, plain): (Vec<_>, Vec<_>) =
             stretches.into_iter().partition(|stretch| spec_of(stretch.line).quota.is_some());
-        let ties = |is_rationed| {
-            move |job: &Claimed| {
-                (
-                    job.lease,
-                    Ties { has_keys: job.has_keys, is_rationed, has_fresh_pass: job.has_used_pass },
-                )
-            }
-        };
 
         let mut jobs = Vec::new();
         if !plain.is_empty() {
             jobs = worker.database.claim(&plain, worker.new_token(), worker.settings.lease).await?;
-            worker.hold(jobs.iter().map(ties(false)));
+            worker.hold(jobs.iter().map(|job| tied(job, false)));
         }
         if !rationed.is_empty() {
             let stretches: Vec<_> =
                 rationed.into_iter().map(|one| (spec_of(one.line), one)).collect();
             match self.rations.claim(worker, &stretches).await {
                 Ok(mut more) => {
-                    worker.hold(more.iter().map(ties(true)));
+                    worker.hold(more.iter().map(|job| tied(job, true)));
                     jobs.append(&mut more);
                     jobs.sort_unstable_by_key(|job| (job.priority, job.lease.job));
                 }
@@ -193,6 +233,13 @@ impl Feeder<'_> {
                 Err(error) => return Err(error),
             }
         }
+        self.heed_passes(&mut jobs);
+        Ok(jobs)
+    }
+
+    /// A worker that has claimed ahead gives back the first jobs that it finds to have a quota.
+    fn heed_passes(&self, jobs: &mut Vec<Claimed>) {
+        let worker = self.worker;
         let claims_ahead = worker.settings.claim_batch > Some(self.memory.concurrency);
         let has_passes = jobs.iter().any(|job| job.has_used_pass);
         if has_passes && !worker.has_met_quota.swap(true, SeqCst) && claims_ahead {
@@ -200,6 +247,9 @@ impl Feeder<'_> {
                 worker.report(job.lease, Fate::Returned(Return::AS_IT_WAS));
             }
         }
-        Ok(jobs)
     }
+}
+
+fn tied(job: &Claimed, is_rationed: bool) -> (Lease, Ties) {
+    (job.lease, Ties { has_keys: job.has_keys, is_rationed, has_fresh_pass: job.has_used_pass })
 }

@@ -13,19 +13,22 @@ use super::{
 use crate::{
     error::Error,
     store::sql::verbs::{
-        UNSET_PRIORITY, UNSET_TUBE,
-        claim::{Claimed, Outlook},
-        upkeep::BATCH,
+        UNSET_PRIORITY, UNSET_TUBE, claim::Claimed, sight::Outlook, upkeep::BATCH,
     },
 };
 
 /// On PostgreSQL a survey steps over every claimed job that has yet to be vacuumed. So while claims
 /// are this large, each goes on from the last, and surveys take a tenth of the time at most.
-const LARGE_CLAIM: usize = 64;
+pub(super) const LARGE_CLAIM: usize = 64;
 const SURVEYS_APART: u32 = 10;
 const LONGEST_VIEW: Duration = Duration::from_secs(1);
 
 const LONGEST_GRACE: Duration = Duration::from_millis(500);
+
+/// Until when to rely on what took from `began` until now to learn.
+pub(super) fn good_until(began: Instant) -> Instant {
+    Instant::now() + (began.elapsed() * SURVEYS_APART).min(LONGEST_VIEW)
+}
 
 pub(super) struct View {
     /// Of the lines that this worker serves, in their order.
@@ -67,7 +70,7 @@ impl Lookout {
         }
         let news_count = worker.state().news_count;
         let mut survey = self.surveyor.survey(worker).await?;
-        let good_for = (began.elapsed() * SURVEYS_APART).min(LONGEST_VIEW);
+        let good_until = good_until(began);
         let is_complete = self.do_chores(worker, &survey).await? == 0;
         if !is_complete {
             survey = self.surveyor.survey(worker).await?;
@@ -103,7 +106,7 @@ impl Lookout {
         let is_caught_up = is_complete && heads.iter().all(|head| head.spec.quota.is_some());
         let lull = Lull { news_count, since: began.into_std(), paused };
         worker.state().lull = is_caught_up.then(|| Arc::new(lull));
-        Ok(View { heads, next_chore, is_complete, is_reused: false, good_until: now + good_for })
+        Ok(View { heads, next_chore, is_complete, is_reused: false, good_until })
     }
 
     /// `claimed` are in order, and there was room for `wanted`.

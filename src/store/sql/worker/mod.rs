@@ -6,6 +6,7 @@
 //! 3. Only the holder of `turn` claims, so the room that it finds is not taken by another.
 
 mod admit;
+mod appetite;
 mod feeder;
 mod gatekeeper;
 mod keeper;
@@ -18,6 +19,7 @@ mod recorder;
 mod reporter;
 mod room;
 mod shortcut;
+mod shortlist;
 mod survey;
 
 use std::{

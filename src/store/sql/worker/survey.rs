@@ -6,12 +6,17 @@ use super::Worker;
 use crate::{
     error::Error,
     registry::{self, Spec},
-    store::sql::verbs::claim::{Line, Outlook, Place},
+    store::sql::verbs::{
+        claim::{Line, Place},
+        sight::Outlook,
+    },
 };
 
 /// Up to this many seeks are repeated even if their lines are empty, since a job in a line that is
 /// not expected costs a second query.
 const REMEMBERED_SEEKS: usize = 4;
+/// Each seek finds one new line, so after this many in a row a sample suggests where else to seek.
+const SEEKS_BEFORE_A_SAMPLE: usize = 6;
 const MOST_REPORTED_NAMES: usize = 100;
 
 /// The first ready job of a line whose function this worker runs.
@@ -43,7 +48,15 @@ impl Surveyor {
         self.starts.insert(Line::default());
         let mut starts: Vec<_> = self.starts.iter().cloned().collect();
         let mut sought = self.starts.clone();
-        while !starts.is_empty() {
+        for round in 0.. {
+            if starts.is_empty() {
+                break;
+            }
+            if round == SEEKS_BEFORE_A_SAMPLE {
+                let sampled = worker.database.sample_lines().await?;
+                let nexts = sampled.iter().map(|line| start_after(worker, line));
+                starts.extend(nexts.filter(|next| sought.insert(next.clone())));
+            }
             let sighting = worker.database.sight(&starts).await?;
             survey.outlook = sighting.outlook;
             starts.clear();
