@@ -105,7 +105,7 @@ pub use crate::{
         Action, Activity, BuriedCall, Cancellation, Counts, Cursor, FunctionJob, Health, JobCount,
         JobId, JobInfo, JobKind, JobResult, JobState, JobStats, Keys, Message, MessageId, Metadata,
         Outage, Progress, Put, Quota, ScheduleInfo, Status, StatusUpdate, TubeJob, TubeStats,
-        life::CancelCause,
+        life::{AttemptOutcome, CancelCause},
     },
     line::{Entries, Item, Line},
     queue::{Builder, CancelledCall, Drained, Limit, Queue, RunningCall, Ticket},

@@ -5,7 +5,7 @@
 //! | Name | Kind | Labels | What |
 //! |---|---|---|---|
 //! | `afterward_calls_total` | Counter | `function` | Calls that this process made, joined ones too |
-//! | `afterward_attempts_total` | Counter | `function`, `outcome` | Attempts that `finished`, were `retried`, or `failed` for good. One that asks to run again has none |
+//! | `afterward_attempts_total` | Counter | `function`, `outcome` | Attempts that `finished`, were `retried`, `failed` for good, were `postponed` or were `interrupted`; see [`AttemptOutcome`] |
 //! | `afterward_retries_total` | Counter | `function` | Attempts after a job's first, at their start |
 //! | `afterward_wait_seconds` | Histogram | `function` | From when an attempt was due to its start |
 //! | `afterward_run_seconds` | Histogram | `function` | From its start to its end, however that came |
@@ -25,7 +25,7 @@ use ::metrics::{
     histogram,
 };
 
-use crate::{Builder, Error, JobState, Queue};
+use crate::{AttemptOutcome, Builder, Error, JobState, Queue};
 
 const MOST_FUNCTIONS: usize = 1000;
 
@@ -55,13 +55,20 @@ impl Drop for Stopwatch {
     }
 }
 
-fn count_attempt(function: Arc<str>, outcome: &'static str) {
+fn count_attempt(function: Arc<str>, outcome: AttemptOutcome) {
+    let outcome = match outcome {
+        AttemptOutcome::Finished => "finished",
+        AttemptOutcome::Retried => "retried",
+        AttemptOutcome::Failed => "failed",
+        AttemptOutcome::Postponed => "postponed",
+        AttemptOutcome::Interrupted => "interrupted",
+    };
     counter!("afterward_attempts_total", "function" => function, "outcome" => outcome).increment(1);
 }
 
 impl Builder {
     /// Adds the hooks that report [metrics](mod@crate::metrics). Call it after the recorder is
-    /// installed, and before any [`wrap`](Self::wrap) whose time and errors should count.
+    /// installed, and before any [`wrap`](Self::wrap) whose time should count.
     pub fn metrics(self) -> Self {
         describe_counter!("afterward_calls_total", "Calls made");
         describe_counter!("afterward_attempts_total", "Attempts that have ended");
@@ -71,15 +78,12 @@ impl Builder {
         describe_gauge!("afterward_jobs", "Unfinished jobs");
 
         let labels = Arc::<Labels>::default();
-        let (of_calls, of_failures) = (labels.clone(), labels.clone());
+        let (of_calls, of_outcomes) = (labels.clone(), labels.clone());
         self.on_accepted(move |function, calls| {
             let function = of_calls.of(function);
             counter!("afterward_calls_total", "function" => function).increment(calls as u64);
         })
-        .on_failure(move |failure| {
-            let outcome = if failure.will_retry() { "retried" } else { "failed" };
-            count_attempt(of_failures.of(failure.ctx.function()), outcome);
-        })
+        .on_outcome(move |ctx, outcome| count_attempt(of_outcomes.of(ctx.function()), outcome))
         .wrap(move |ctx, run| {
             let function = labels.of(ctx.function());
             histogram!("afterward_wait_seconds", "function" => function.clone())
@@ -87,11 +91,11 @@ impl Builder {
             if ctx.attempt() > 1 {
                 counter!("afterward_retries_total", "function" => function.clone()).increment(1);
             }
-            let times = histogram!("afterward_run_seconds", "function" => function.clone());
+            let times = histogram!("afterward_run_seconds", "function" => function);
             let stopwatch = Stopwatch(times, Instant::now());
             async move {
                 let _stopwatch = stopwatch;
-                run.await.inspect(|_| count_attempt(function, "finished"))
+                run.await
             }
         })
     }

@@ -12,7 +12,7 @@ use crate::{
     contain,
     context::{JobContext, Scope},
     error::{BoxError, Directive, Error, describe},
-    job::life::{Next, Setback},
+    job::life::{AttemptOutcome, Next, Setback},
     registry::{
         Job, Output,
         definition::{Value, Work},
@@ -82,10 +82,14 @@ impl Attempt {
         let ending = ready!(self.drive.poll(cx, ctx.signals(), seat));
         if ctx.signals().overruled().is_some() {
             contain::swallow("the `Drop` of what a function returned", || drop(ending));
+            settings.hooks.tell_outcome(ctx, AttemptOutcome::Interrupted);
             return Poll::Ready(Verdict::HandBack);
         }
         Poll::Ready(match ending.and_then(|value| output(job, settings, value)) {
-            Ok(output) => Verdict::Finish(output),
+            Ok(output) => {
+                settings.hooks.tell_outcome(ctx, AttemptOutcome::Finished);
+                Verdict::Finish(output)
+            }
             Err(error) => judge(job, ctx, settings, error),
         })
     }
@@ -134,7 +138,9 @@ fn judge(job: &Job, ctx: &JobContext, settings: &Settings, error: BoxError) -> V
         log_failure(ctx, &text, retry_in);
         settings.hooks.report(&Failure { ctx, error: &*error, retry_in });
     };
-    let verdict = match setback.next() {
+    let next = setback.next();
+    settings.hooks.tell_outcome(ctx, next.outcome());
+    let verdict = match next {
         // Due again at once, it could keep a drain from ever ending.
         Next::Postpone(Duration::ZERO) if setback.met_drain => Verdict::HandBack,
         Next::Postpone(delay) => Verdict::Wait(delay),
@@ -143,7 +149,7 @@ fn judge(job: &Job, ctx: &JobContext, settings: &Settings, error: BoxError) -> V
             record(Some(delay));
             Verdict::Wait(delay)
         }
-        next @ (Next::Abort | Next::Drop) => {
+        Next::Abort | Next::Drop => {
             job.change_history(|history| history.record_failure(text.clone()));
             let (function, id, error) = (ctx.function(), ctx.id(), &*error);
             if next == Next::Abort {

@@ -13,7 +13,7 @@ use crate::{
     contain,
     context::JobContext,
     error::BoxError,
-    job::Metadata,
+    job::{Metadata, life::AttemptOutcome},
     registry::definition::{Value, Work},
 };
 
@@ -21,6 +21,7 @@ type OnCall = Box<dyn Fn(&mut Metadata) + Send + Sync>;
 pub(crate) type OnAccepted = Arc<dyn Fn(&str, usize) + Send + Sync>;
 type Wrap = Arc<dyn Fn(JobContext, Run) -> Work + Send + Sync>;
 type OnFailure = Box<dyn Fn(&Failure<'_>) + Send + Sync>;
+type OnOutcome = Box<dyn Fn(&JobContext, AttemptOutcome) + Send + Sync>;
 
 #[derive(Default)]
 pub(crate) struct Hooks {
@@ -28,6 +29,7 @@ pub(crate) struct Hooks {
     pub on_accepted: Vec<OnAccepted>,
     pub wraps: Vec<Wrap>,
     pub on_failure: Vec<OnFailure>,
+    pub on_outcome: Vec<OnOutcome>,
 }
 
 impl Hooks {
@@ -50,6 +52,13 @@ impl Hooks {
             let waited = Duration::from_nanos(ctx.0.facts.waited);
             Box::pin(async move { hook(ctx, Run(inner, waited)).await })
         })
+    }
+
+    #[inline]
+    pub fn tell_outcome(&self, ctx: &JobContext, outcome: AttemptOutcome) {
+        for hook in &self.on_outcome {
+            contain::swallow("an `on_outcome` hook", || hook(ctx, outcome));
+        }
     }
 
     pub fn report(&self, failure: &Failure<'_>) {

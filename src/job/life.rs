@@ -49,6 +49,33 @@ pub(crate) enum Next {
     HandBack,
 }
 
+/// How an attempt ended, as a [`Builder::on_outcome`](crate::Builder::on_outcome) hook hears of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum AttemptOutcome {
+    /// It succeeded.
+    Finished,
+    /// It failed, and another will follow.
+    Retried,
+    /// It failed, and none will follow.
+    Failed,
+    /// It asked to run again, with [`Error::retry_after`](crate::Error::retry_after).
+    Postponed,
+    /// It does not count: its job was ended or lost its lease meanwhile, or a drain handed it back.
+    Interrupted,
+}
+
+impl Next {
+    pub fn outcome(self) -> AttemptOutcome {
+        match self {
+            Self::Retry(_) => AttemptOutcome::Retried,
+            Self::Bury | Self::Abort | Self::Drop => AttemptOutcome::Failed,
+            Self::Postpone(_) => AttemptOutcome::Postponed,
+            Self::HandBack => AttemptOutcome::Interrupted,
+        }
+    }
+}
+
 /// All that decides [`Next`].
 #[derive(Clone, Debug)]
 pub(crate) struct Setback<'a> {

@@ -14,7 +14,7 @@ use crate::{
         hooks::{Done, Failure, Run},
     },
     error::{BoxError, Error, ErrorKind},
-    job::Metadata,
+    job::{Metadata, life::AttemptOutcome},
     registry::{self, Spec},
     store::{
         StoreSettings,
@@ -124,6 +124,16 @@ impl Builder {
     /// logged and changes nothing.
     pub fn on_failure(mut self, hook: impl Fn(&Failure<'_>) + Send + Sync + 'static) -> Self {
         self.settings.hooks.on_failure.push(Box::new(hook));
+        self
+    }
+
+    /// Adds a hook that hears once of how each attempt ended, after every [`wrap`](Self::wrap) and the
+    /// encoding of its result. Its panic is logged and changes nothing.
+    pub fn on_outcome(
+        mut self,
+        hook: impl Fn(&JobContext, AttemptOutcome) + Send + Sync + 'static,
+    ) -> Self {
+        self.settings.hooks.on_outcome.push(Box::new(hook));
         self
     }
 

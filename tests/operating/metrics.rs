@@ -2,16 +2,18 @@
 //!
 //! Each test has a recorder for its own thread, so its runtime must have no other.
 
-use afterward::{JobContext, JobState, Queue, metrics::record_depth};
+use afterward::{Error, JobContext, JobState, Queue, metrics::record_depth};
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
 use tokio::time::sleep;
 
 use crate::{site::*, specimens::*, stores::suite};
 
-suite!(@store memory, Memory, Current: calls_outcomes_and_times_are_counted depth_follows_the_queue);
+suite!(@store memory, Memory, Current:
+    calls_outcomes_and_times_are_counted depth_follows_the_queue each_attempt_has_one_outcome);
 #[cfg(feature = "sqlite")]
 suite!(@store sqlite, Sql(Kind::Sqlite), Current:
-    calls_outcomes_and_times_are_counted depth_follows_the_queue past_a_thousand_names_share_a_label);
+    calls_outcomes_and_times_are_counted depth_follows_the_queue past_a_thousand_names_share_a_label
+    each_attempt_has_one_outcome);
 #[cfg(feature = "postgres")]
 suite!(@store postgres, Sql(Kind::Postgres), Current: calls_outcomes_and_times_are_counted);
 #[cfg(feature = "mysql")]
@@ -31,6 +33,11 @@ async fn dawdle() {
 #[afterward::func(retries = 0)]
 async fn collapse() {
     panic!("it collapsed");
+}
+
+#[afterward::func]
+async fn measure() -> Result<f64, Error> {
+    Ok(f64::NAN)
 }
 
 async fn recorded(test: impl AsyncFnOnce(PrometheusHandle)) {
@@ -90,6 +97,33 @@ pub async fn calls_outcomes_and_times_are_counted(store: Store) {
         let text = metrics.render();
         assert!(text.contains("# HELP afterward_calls_total"), "{text}");
         assert!(!text.contains("acme") && !text.contains(PAUSED), "{text}");
+    })
+    .await;
+}
+
+pub async fn each_attempt_has_one_outcome(store: Store) {
+    recorded(async |metrics| {
+        let puppets = Puppets::new();
+        let queue = store.queue(Queue::builder().metrics().state(puppets.clone())).await;
+        // Only a database encodes the result, and a NaN has no JSON form.
+        let measured = MEASURE.on(&queue).call().await.unwrap().wait().await;
+        assert_eq!(measured.is_err(), store.is_durable());
+        ACT.on(&queue).call(0).await.unwrap();
+        puppets.start_of(0).await.exit(Exit::RetryLater);
+        let aborted = queue.job(ACT.on(&queue).call(1).await.unwrap().id());
+        let attempt = puppets.start_of(1).await;
+        aborted.abort("no").await.unwrap();
+        attempt.cancelled().await;
+        attempt.succeed();
+        queue.drain(AMPLE).await.unwrap();
+
+        let measured = if store.is_durable() { "failed" } else { "finished" };
+        let attempts = [
+            "{function=act,outcome=interrupted} 1",
+            "{function=act,outcome=postponed} 1",
+            &format!("{{function=measure,outcome={measured}}} 1"),
+        ];
+        assert_eq!(series(&metrics, "attempts_total"), attempts);
     })
     .await;
 }
