@@ -89,12 +89,14 @@ pub use afterward_macros::func;
 #[doc(no_inline)]
 pub use bytes::Bytes;
 #[cfg(feature = "sql")]
+#[cfg_attr(docsrs, doc(cfg(any(feature = "sqlite", feature = "postgres", feature = "mysql"))))]
 #[doc(no_inline)]
 pub use sqlx;
 #[doc(no_inline)]
 pub use tokio_util::sync::CancellationToken;
 
 #[cfg(feature = "sql")]
+#[cfg_attr(docsrs, doc(cfg(any(feature = "sqlite", feature = "postgres", feature = "mysql"))))]
 pub use crate::store::sql::{Dialect, Driver, Transaction};
 pub use crate::{
     context::JobContext,

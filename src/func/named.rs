@@ -116,6 +116,7 @@ impl Func<ByName> {
     /// As for `call`. `Conflict` for a deadlock. `Config` if the queue is in memory or in another
     /// kind of database.
     #[cfg(feature = "sql")]
+    #[cfg_attr(docsrs, doc(cfg(any(feature = "sqlite", feature = "postgres", feature = "mysql"))))]
     pub async fn call_in(
         &self,
         transaction: &mut impl crate::Transaction,

@@ -75,6 +75,7 @@ where
     /// # Errors
     /// As for `call_in`.
     #[cfg(feature = "sql")]
+    #[cfg_attr(docsrs, doc(cfg(any(feature = "sqlite", feature = "postgres", feature = "mysql"))))]
     pub async fn call_many_in(
         &self,
         transaction: &mut impl crate::Transaction,
@@ -141,6 +142,7 @@ macro_rules! arity {
             /// As for `call`. `Conflict` for a deadlock, after which the transaction should be run
             /// again. `Config` if the queue is in memory or in another kind of database.
             #[cfg(feature = "sql")]
+            #[cfg_attr(docsrs, doc(cfg(any(feature = "sqlite", feature = "postgres", feature = "mysql"))))]
             pub async fn call_in(
                 &self,
                 transaction: &mut impl crate::Transaction,

@@ -87,6 +87,7 @@ impl Builder {
     /// Those of [`build`](Self::build). `Config` if the URL is malformed or its feature is off;
     /// `Unavailable` or `Database` if the database cannot be reached or used; `Schema` if its
     /// tables are newer than this version, or missing while migration is off.
+    #[cfg_attr(docsrs, doc(cfg(any(feature = "sqlite", feature = "postgres", feature = "mysql"))))]
     pub async fn connect(self, url: impl AsRef<str>) -> Result<Queue, Error> {
         let url = Url::parse(url.as_ref())?;
         #[cfg(feature = "sql")]
@@ -100,6 +101,7 @@ impl Builder {
 }
 
 #[cfg(feature = "sql")]
+#[cfg_attr(docsrs, doc(cfg(any(feature = "sqlite", feature = "postgres", feature = "mysql"))))]
 impl Builder {
     /// [`connect`](Self::connect), through the application's own pool and with its settings.
     ///

@@ -139,6 +139,7 @@ impl JobContext {
     /// - `Conflict`, `Database` or `Unavailable`, from the transaction.
     /// - `Config` if the queue is in memory or in another kind of database, or `value` is of
     ///   another type.
+    #[cfg_attr(docsrs, doc(cfg(any(feature = "sqlite", feature = "postgres", feature = "mysql"))))]
     pub async fn finish_in(
         &self,
         transaction: &mut impl Transaction,

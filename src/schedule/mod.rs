@@ -57,11 +57,13 @@ impl Schedule {
     ///
     /// It has five fields: minute, hour, day of month, month and day of week. `@hourly`, `@daily`,
     /// `@weekly`, `@monthly` and `@yearly` stand for the usual ones.
+    #[cfg_attr(docsrs, doc(cfg(feature = "cron")))]
     pub fn cron(expression: impl Into<String>) -> Self {
         Self { cron: Some(expression.into()), ..Self::BLANK }
     }
 
     /// The IANA time zone of a cron expression, such as `Europe/Paris`; UTC by default.
+    #[cfg_attr(docsrs, doc(cfg(feature = "cron")))]
     pub fn zone(self, zone: impl Into<String>) -> Self {
         Self { zone: Some(zone.into()), ..self }
     }

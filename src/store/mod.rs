@@ -4,6 +4,7 @@ pub(crate) mod lobby;
 pub(crate) mod memory;
 mod settings;
 #[cfg(feature = "sql")]
+#[cfg_attr(docsrs, doc(cfg(any(feature = "sqlite", feature = "postgres", feature = "mysql"))))]
 pub(crate) mod sql;
 mod target;
 pub(crate) mod url;

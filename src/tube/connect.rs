@@ -30,6 +30,7 @@ impl Tube {
     /// # Errors
     /// `Config` for a bad URL, or without the feature. `Unavailable` if the server cannot be reached
     /// within 10 seconds. `Protocol` if what answers is not beanstalkd.
+    #[cfg_attr(docsrs, doc(cfg(feature = "beanstalkd")))]
     pub async fn connect(url: impl AsRef<str>) -> Result<Self, Error> {
         #[cfg(feature = "beanstalkd")]
         return Ok(Self { backend: Backend::Beanstalkd(Client::connect(url.as_ref()).await?) });
