@@ -1,4 +1,5 @@
-//! Reports to whichever recorder the program has installed for the `metrics` crate.
+//! Reports to whichever recorder the program has installed for the `metrics` crate. It needs the
+//! feature `metrics`.
 //!
 //! [`Builder::metrics`] turns on all but the last of these, which [`record_depth`] sets.
 //!

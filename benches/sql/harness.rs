@@ -1,18 +1,23 @@
 //! The measurements, which every contender's program includes.
 //!
 //! A program takes `<measurement> <url> [setting]`, expects an empty database, and prints one
-//! figure: calls a second, or milliseconds for pick-up.
+//! figure: calls a second, or milliseconds for pick-up. `BYTES` sets the size of an argument, and
+//! `DISTANCE` the milliseconds that are added to each round trip.
+
+#[path = "../common/relay.rs"]
+mod relay;
 
 use std::{
     env,
+    hash::{BuildHasher, RandomState},
     sync::{
-        OnceLock,
+        LazyLock, OnceLock,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use tokio::{
     sync::Notify,
     task::JoinSet,
@@ -50,6 +55,19 @@ static AWAITED: AtomicU64 = AtomicU64::new(0);
 /// When the awaited start happened, in nanoseconds after the first.
 static REACHED_AT: AtomicU64 = AtomicU64::new(0);
 static REACHED: Notify = Notify::const_new();
+
+fn setting(name: &str, usual: u64) -> u64 {
+    env::var(name).map_or(usual, |text| text.parse().expect("settings are whole numbers"))
+}
+
+/// The argument of a job: its number, or else random letters, which no database compresses.
+pub fn argument(n: u64) -> String {
+    static LETTERS: LazyLock<String> = LazyLock::new(|| {
+        let letter = |n| char::from(b'a' + (RandomState::new().hash_one(n) % 26) as u8);
+        (0..setting("BYTES", 0)).map(letter).collect()
+    });
+    format!("{n}{}", *LETTERS)
+}
 
 /// The whole body of a job.
 pub fn started() {
@@ -96,7 +114,7 @@ async fn call_for(time: Duration, queue: &impl Contender, tasks: usize) -> Resul
 }
 
 async fn work_off(mut queue: impl Contender) -> Result<f64> {
-    let jobs = env::var("JOBS").map_or(Ok(100_000), |jobs| jobs.parse()).context("JOBS")?;
+    let jobs = setting("JOBS", 100_000);
     queue.fill(jobs).await?;
     AWAITED.store(jobs, Relaxed);
     queue.work().await?;
@@ -133,7 +151,11 @@ async fn measure<C: Contender>() -> Result<f64> {
     let [measurement, url, setting @ ..] = &arguments[..] else {
         bail!("expected <measurement> <url> [setting]");
     };
-    let queue = C::open(url, setting.first().map(String::as_str)).await?;
+    let url = match self::setting("DISTANCE", 0) {
+        0 => url.clone(),
+        distance => relay::at_a_distance(url, Duration::from_millis(distance))?,
+    };
+    let queue = C::open(&url, setting.first().map(String::as_str)).await?;
     match measurement.as_str() {
         "enqueue-1" => enqueue(queue, 1).await,
         "enqueue-64" => enqueue(queue, 64).await,

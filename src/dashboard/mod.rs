@@ -1,4 +1,4 @@
-//! A web page for watching and repairing a queue. See [`Dashboard`].
+//! A web page for watching and repairing a queue, with the feature `dashboard`. See [`Dashboard`].
 
 mod api;
 mod census;

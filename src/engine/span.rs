@@ -40,7 +40,7 @@ fn open(job: &Job, caller: Option<&tracing::Id>) -> Span {
         parent: None,
         "job",
         function = job.spec().name,
-        tube = job.options().tube.as_deref().unwrap_or(job.spec().tube),
+        tube = job.tube(),
         id = field::Empty,
         attempt = field::Empty,
     );

@@ -1,4 +1,4 @@
-//! Lets other services call functions over HTTP. See [`Invoker`].
+//! Lets other services call functions over HTTP, with the feature `http`. See [`Invoker`].
 
 mod access;
 mod attempt;

@@ -24,7 +24,7 @@ impl Owner {
 
     #[cfg(feature = "sql")]
     pub fn to_hex(self) -> String {
-        self.0.iter().map(|byte| format!("{byte:02x}")).collect()
+        hex::encode(self.0)
     }
 }
 

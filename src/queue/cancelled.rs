@@ -72,7 +72,7 @@ impl CancelledCall {
     /// The tube that it was put in.
     pub fn tube(&self) -> &str {
         match &self.body {
-            Body::Live(job) => job.options().tube.as_deref().unwrap_or(job.spec().tube),
+            Body::Live(job) => job.tube(),
             Body::Saved(saved) => &saved.tube,
         }
     }

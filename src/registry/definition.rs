@@ -10,7 +10,7 @@ use crate::{
     contain,
     context::{JobContext, Scope},
     error::{BoxError, Directive, Error, ErrorKind},
-    job::{DEFAULT_PRIORITY, Quota, names::DEFAULT_TUBE},
+    job::{DEFAULT_PRIORITY, Options, Quota, names::DEFAULT_TUBE},
     json::{self, Part},
 };
 
@@ -186,6 +186,11 @@ impl Spec {
             }
             (Output::Value(_), None) => 0,
         }
+    }
+
+    /// The tube of a call that has these options.
+    pub(crate) fn tube_with<'a>(&self, options: &'a Options) -> &'a str {
+        options.tube.as_deref().unwrap_or(self.tube)
     }
 }
 

@@ -1,6 +1,7 @@
 //! The functions and their calls, with their types erased.
 
 pub(crate) mod definition;
+mod outcome;
 mod payload;
 mod record;
 mod threads;
@@ -12,7 +13,8 @@ use once_cell::sync::Lazy;
 pub use self::record::Job;
 pub(crate) use self::{
     definition::Spec,
-    record::{Glimpse, Outcome, Output, Receipt},
+    outcome::{Outcome, Output},
+    record::{Glimpse, Receipt},
 };
 use crate::{
     error::{Error, ErrorKind},

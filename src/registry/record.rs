@@ -20,8 +20,8 @@ use tokio::sync::Notify;
 use tracing::{Id, Span};
 
 use super::{
-    Spec,
-    definition::{Definition, Value, Work},
+    Outcome, Output, Spec,
+    definition::{Definition, Work},
     payload::{Finished, Held, OneOff, Payload},
 };
 #[cfg(feature = "sql")]
@@ -30,7 +30,7 @@ use crate::{
     contain::{self, lock},
     context::{JobContext, wait_for},
     error::Error,
-    job::{JobState, Options, life::History},
+    job::{Options, life::History},
     json::Part,
 };
 
@@ -62,43 +62,6 @@ struct Progress {
     waited_before: u64,
     caller: Option<Id>,
     first_span: Option<Span>,
-}
-
-/// How a job ended, for its tickets.
-pub(crate) enum Outcome {
-    Finished(Output),
-    /// With the last error.
-    Buried(String),
-    Cut,
-    Closed,
-    Aborted,
-    Expired,
-    /// The store does not have it.
-    Gone,
-}
-
-/// What a function returned.
-pub(crate) enum Output {
-    Value(Value),
-    Json(String),
-}
-
-impl Outcome {
-    /// For a call that something other than its function has ended.
-    pub fn of_ending(state: JobState) -> Self {
-        match state {
-            JobState::Finished => Self::Finished(Output::Json("null".to_owned())),
-            JobState::Expired => Self::Expired,
-            _ => Self::Aborted,
-        }
-    }
-}
-
-impl Output {
-    #[inline]
-    pub fn is_unit(&self) -> bool {
-        matches!(self, Self::Value(value) if value.is::<()>())
-    }
 }
 
 impl Extra {
@@ -168,6 +131,10 @@ impl Job {
             Arc::get_mut(&mut self.0).expect("a new job is not shared").options = options;
         }
         self
+    }
+
+    pub(crate) fn tube(&self) -> &str {
+        self.spec().tube_with(self.options())
     }
 
     #[inline]

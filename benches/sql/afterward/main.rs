@@ -1,6 +1,7 @@
-//! afterward with its defaults, or with one of two settings:
+//! afterward with its defaults, or with one of these settings:
 //!
 //! - `normal` lowers SQLite's sync level to that of tuned effectum;
+//! - `ahead` claims as many jobs at a time as tuned graphile_worker does;
 //! - `apart` calls through another queue than the worker's, as another process would.
 
 #[path = "../harness.rs"]
@@ -20,7 +21,7 @@ struct Afterward {
 }
 
 #[afterward::func]
-async fn noop(_n: u64) {
+async fn noop(_n: String) {
     harness::started();
 }
 
@@ -36,18 +37,20 @@ impl harness::Contender for Afterward {
     }
 
     async fn call(&mut self, n: u64) -> Result<()> {
-        NOOP.on(&self.caller).call(n).await?;
+        NOOP.on(&self.caller).call(harness::argument(n)).await?;
         Ok(())
     }
 
     async fn fill(&mut self, jobs: u64) -> Result<()> {
-        NOOP.on(&self.caller).call_many(0..jobs).await?;
+        NOOP.on(&self.caller).call_many((0..jobs).map(harness::argument)).await?;
         Ok(())
     }
 
     async fn work(&mut self) -> Result<()> {
         let setting = self.setting.as_deref();
-        let worker = connect(Queue::builder(), &self.url, setting).await?;
+        let builder = Queue::builder();
+        let builder = if setting == Some("ahead") { builder.claim_batch(5000) } else { builder };
+        let worker = connect(builder, &self.url, setting).await?;
         if setting != Some("apart") {
             self.caller = worker.clone();
         }

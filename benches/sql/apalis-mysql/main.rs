@@ -12,9 +12,9 @@ use apalis_mysql::{Config, MySqlStorage, fetcher::MySqlFetcher};
 use sqlx::{Executor, mysql::MySqlPoolOptions};
 
 #[derive(Clone)]
-struct Apalis(MySqlStorage<u64, JsonCodec<Vec<u8>>, MySqlFetcher>);
+struct Apalis(MySqlStorage<String, JsonCodec<Vec<u8>>, MySqlFetcher>);
 
-async fn noop(_: u64) {
+async fn noop(_: String) {
     harness::started();
 }
 
@@ -49,11 +49,11 @@ impl harness::Contender for Apalis {
     }
 
     async fn call(&mut self, n: u64) -> Result<()> {
-        Ok(self.0.push(n).await?)
+        Ok(self.0.push(harness::argument(n)).await?)
     }
 
     async fn fill(&mut self, jobs: u64) -> Result<()> {
-        self.0.push_bulk((0..jobs).collect()).await?;
+        self.0.push_bulk((0..jobs).map(harness::argument).collect()).await?;
         // As the server would have done in time. It speeds up the work-off on MySQL.
         sqlx::raw_sql("ANALYZE TABLE jobs").execute(self.0.pool()).await?;
         Ok(())

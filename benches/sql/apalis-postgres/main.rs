@@ -11,9 +11,9 @@ use apalis_postgres::{Config, PostgresStorage};
 use sqlx::postgres::PgPoolOptions;
 
 #[derive(Clone)]
-struct Apalis(PostgresStorage<u64>);
+struct Apalis(PostgresStorage<String>);
 
-async fn noop(_: u64) {
+async fn noop(_: String) {
     harness::started();
 }
 
@@ -28,11 +28,11 @@ impl harness::Contender for Apalis {
     }
 
     async fn call(&mut self, n: u64) -> Result<()> {
-        Ok(self.0.push(n).await?)
+        Ok(self.0.push(harness::argument(n)).await?)
     }
 
     async fn fill(&mut self, jobs: u64) -> Result<()> {
-        Ok(self.0.push_bulk((0..jobs).collect()).await?)
+        Ok(self.0.push_bulk((0..jobs).map(harness::argument).collect()).await?)
     }
 
     async fn work(&mut self) -> Result<()> {

@@ -15,13 +15,13 @@ struct Effectum {
 }
 
 async fn noop(job: RunningJob, (): ()) -> Result<(), effectum::Error> {
-    job.json_payload::<u64>()?;
+    job.json_payload::<String>()?;
     harness::started();
     Ok(())
 }
 
 fn job(n: u64) -> Result<Job> {
-    Ok(Job::builder("noop").json_payload(&n)?.build())
+    Ok(Job::builder("noop").json_payload(&harness::argument(n))?.build())
 }
 
 impl harness::Contender for Effectum {

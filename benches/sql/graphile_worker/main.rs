@@ -23,7 +23,7 @@ struct Graphile {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-struct Noop(u64);
+struct Noop(String);
 
 impl TaskHandler for Noop {
     const IDENTIFIER: &str = "noop";
@@ -51,13 +51,13 @@ impl harness::Contender for Graphile {
     }
 
     async fn call(&mut self, n: u64) -> Result<()> {
-        self.worker.create_utils().add_job(Noop(n), JobSpec::default()).await?;
+        self.worker.create_utils().add_job(Noop(harness::argument(n)), JobSpec::default()).await?;
         Ok(())
     }
 
     async fn fill(&mut self, jobs: u64) -> Result<()> {
         let spec = JobSpec::default();
-        let jobs: Vec<_> = (0..jobs).map(|n| (Noop(n), &spec)).collect();
+        let jobs: Vec<_> = (0..jobs).map(|n| (Noop(harness::argument(n)), &spec)).collect();
         self.worker.create_utils().add_jobs(&jobs).await?;
         Ok(())
     }

@@ -67,9 +67,7 @@ impl Memory {
         let mut entries = schedule.take_lines();
         let withdrawn = entries.extract_if(.., |entry| {
             let Entry { job, .. } = entry;
-            job.lease().is_some_and(|lease| {
-                among(lease, job.options().tube.as_deref().unwrap_or(job.spec().tube))
-            })
+            job.lease().is_some_and(|lease| among(lease, job.tube()))
         });
         let withdrawn = withdrawn.collect();
         schedule.ready.append(&mut entries);

@@ -164,7 +164,7 @@ impl Locked<'_> {
         let id = JobId { origin: self.store().origin, serial };
         JobInfo {
             function: spec.name.to_owned(),
-            tube: options.tube.as_deref().unwrap_or(spec.tube).to_owned(),
+            tube: spec.tube_with(options).to_owned(),
             priority: options.priority.unwrap_or(spec.priority),
             metadata: options.metadata.clone(),
             keys: options

@@ -61,7 +61,7 @@ impl Ended {
             Remains::Bare(spec) => (spec.name, spec.tube, None),
             Remains::Call(receipt, _) => {
                 let (spec, options) = (receipt.spec(), receipt.options());
-                (spec.name, options.tube.as_deref().unwrap_or(spec.tube), options.owner)
+                (spec.name, spec.tube_with(options), options.owner)
             }
             Remains::Full(full) => (&full.info.function, &full.info.tube, full.owner),
         }

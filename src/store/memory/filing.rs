@@ -65,7 +65,7 @@ impl Locked<'_> {
         let mut card = Card::new(Body::Call(job), state, priority, time, created);
         card.is_held = is_held;
         let function = if spec.is_one_off() { ONE_OFF } else { spec.name };
-        self.catalog.insert(serial, function, options.tube.as_deref().unwrap_or(spec.tube), card);
+        self.catalog.insert(serial, function, spec.tube_with(&options), card);
     }
 
     /// Puts a call back in line. One that a tube has reserved is due at once.

@@ -32,7 +32,7 @@ impl Locked<'_> {
             return false;
         }
         let (serial, spec, options) = (*serial, job.spec(), job.options().clone());
-        let tube = options.tube.as_deref().unwrap_or(spec.tube);
+        let tube = spec.tube_with(&options);
         let limit = self.flow.members.get(&serial).and_then(|member| member.limit.clone());
         let own = spec.quota.map(|quota| (function_name(spec.name), quota));
 

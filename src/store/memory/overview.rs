@@ -79,12 +79,7 @@ struct Counter {
 impl Counter {
     fn add_calls(&mut self, state: JobState, entries: &mut dyn Iterator<Item = &Entry>) {
         for Entry { job, .. } in entries.filter(|entry| !entry.job.spec().is_one_off()) {
-            self.add(
-                job.spec().name,
-                job.options().tube.as_deref().unwrap_or(job.spec().tube),
-                state,
-                1,
-            );
+            self.add(job.spec().name, job.tube(), state, 1);
         }
     }
 

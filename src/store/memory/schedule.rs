@@ -27,7 +27,6 @@ use super::{
     slots::{Slots, Vacated},
     tracks::Tracks,
     waiting::Waiting,
-    watcher::Duty,
 };
 use crate::contain::lock;
 
@@ -357,74 +356,6 @@ impl<'a> Locked<'a> {
             (self.lead, self.is_lingering) = (Some(self.new_runner()), self.is_watched);
             self.afterwards.new_lead = self.lead;
         }
-        self.watch_if_needed();
-    }
-
-    /// Whether a function that blocked its thread could strand the lead or the timer. A lone call
-    /// cannot, so it is spared the watcher's quick tick.
-    #[inline]
-    pub fn needs_watching(&self) -> bool {
-        let running = self.slots.running_count();
-        let has_others = self.is_lingering
-            || running + self.ready.len() + self.waiting.len() > 1
-            || self.catalog.has_unburied_calls();
-        let could_strand =
-            (self.lead.is_some() && has_others) || (self.timer_is_called && running > 0);
-        // A runtime that has ended leaves its lead on record for ever.
-        could_strand && !self.is_halted
-    }
-
-    /// Whether a function runs or is about to, and so could block the thread that tokio's timers
-    /// depend on. Counting the lead lets the caller wake the watcher while the runner starts.
-    #[inline]
-    pub fn needs_nudging(&self) -> bool {
-        self.slots.running_count() > 0 || (self.lead.is_some() && !self.is_halted)
-    }
-
-    #[inline]
-    pub fn watch_if_needed(&mut self) {
-        if self.is_watched || !self.store().watcher.is_on() {
-            return;
-        }
-        if self.needs_watching() {
-            self.watch();
-        } else if !self.is_nudged && self.needs_nudging() {
-            self.is_nudged = true;
-            self.afterwards.ask_watcher = Some(Duty::Nudge);
-        }
-    }
-
-    pub fn watch(&mut self) {
-        if !self.is_watched && self.store().watcher.is_on() {
-            self.time();
-            (self.is_watched, self.is_nudged) = (true, true);
-            self.afterwards.ask_watcher = Some(Duty::Watch);
-        }
-    }
-
-    /// When the timer has something to do. A drain holds waits, but not expiries.
-    pub fn next_look(&self) -> Option<u64> {
-        if !self.waits_are_held() {
-            return self.first_due();
-        }
-        self.tracks
-            .call_expiries
-            .first()
-            .map(|&(time, _)| time)
-            .filter(|_| self.closed.is_none() && !self.is_halted)
-    }
-
-    /// Makes sure that the timer looks no later than the first waiting job is due.
-    pub fn set_timer(&mut self) {
-        let Some(due) = self.next_look() else { return };
-        if self.timer.is_some_and(|looks_at| looks_at <= due) {
-            return;
-        }
-        match self.timer.replace(due) {
-            Some(_) => self.afterwards.wake_timer = true,
-            None => self.afterwards.start_timer = true,
-        }
-        self.timer_is_called = true;
         self.watch_if_needed();
     }
 

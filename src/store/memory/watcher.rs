@@ -19,7 +19,7 @@ use std::{
 
 use tokio::task::JoinHandle;
 
-use super::{Memory, pace::SLOW_CALL};
+use super::{Memory, pace::SLOW_CALL, schedule::Locked};
 
 const TICK: Duration = Duration::from_millis(1);
 const SLOW_TICK: Duration = Duration::from_millis(20);
@@ -118,4 +118,48 @@ fn look(store: &Memory) -> bool {
     }
     // If `dispatch` has just asked for watching again, that request comes down the channel.
     is_watched
+}
+
+impl Locked<'_> {
+    /// Whether a function that blocked its thread could strand the lead or the timer. A lone call
+    /// cannot, so it is spared the watcher's quick tick.
+    #[inline]
+    pub fn needs_watching(&self) -> bool {
+        let running = self.slots.running_count();
+        let has_others = self.is_lingering
+            || running + self.ready.len() + self.waiting.len() > 1
+            || self.catalog.has_unburied_calls();
+        let could_strand =
+            (self.lead.is_some() && has_others) || (self.timer_is_called && running > 0);
+        // A runtime that has ended leaves its lead on record for ever.
+        could_strand && !self.is_halted
+    }
+
+    /// Whether a function runs or is about to, and so could block the thread that tokio's timers
+    /// depend on. Counting the lead lets the caller wake the watcher while the runner starts.
+    #[inline]
+    pub fn needs_nudging(&self) -> bool {
+        self.slots.running_count() > 0 || (self.lead.is_some() && !self.is_halted)
+    }
+
+    #[inline]
+    pub fn watch_if_needed(&mut self) {
+        if self.is_watched || !self.store().watcher.is_on() {
+            return;
+        }
+        if self.needs_watching() {
+            self.watch();
+        } else if !self.is_nudged && self.needs_nudging() {
+            self.is_nudged = true;
+            self.afterwards.ask_watcher = Some(Duty::Nudge);
+        }
+    }
+
+    pub fn watch(&mut self) {
+        if !self.is_watched && self.store().watcher.is_on() {
+            self.time();
+            (self.is_watched, self.is_nudged) = (true, true);
+            self.afterwards.ask_watcher = Some(Duty::Watch);
+        }
+    }
 }
