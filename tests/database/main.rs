@@ -16,6 +16,7 @@ mod deploys;
 mod finish_in;
 mod harness;
 mod interference;
+mod large_claims;
 mod leases;
 mod list_cost;
 mod meters;
