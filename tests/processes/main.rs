@@ -11,6 +11,10 @@
 
 #[path = "../common/databases.rs"]
 mod databases;
+#[path = "../common/pool.rs"]
+mod pool;
+#[path = "../common/server.rs"]
+mod server;
 mod support;
 
 mod clocks;

@@ -11,10 +11,10 @@ use afterward::{Missed, Queue, Schedule, Status};
 use tokio::{runtime, sync::mpsc, time::sleep};
 
 use super::{
-    pool::Pool,
     protocol::{Event, Key, Order, Plan, Setup, Ticks, Timing, When, describe},
     work::{Runs, WORK, WORK_IN_PAIRS, WORK_SLOWLY},
 };
+use crate::pool::Pool;
 
 const PRODUCING_TASKS: usize = 4;
 

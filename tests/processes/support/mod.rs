@@ -1,7 +1,6 @@
 mod child;
 mod ledger;
 mod network;
-mod pool;
 mod protocol;
 mod stage;
 mod work;
@@ -11,11 +10,11 @@ use std::{env, time::Duration};
 use tokio::{runtime, time};
 
 pub use self::{
-    network::{Flow, Relay, Server},
+    network::{Flow, Relay},
     protocol::{Ending, Event, Key, Order, Plan, Role, Run, Ticks, Timing, When},
     stage::{Process, Stage},
 };
-pub use crate::databases::Kind;
+pub use crate::{databases::Kind, server::Server};
 
 /// Makes a `#[test]` named `<topic>::<test>::<database>` for each function and its databases.
 macro_rules! on_databases {

@@ -18,12 +18,11 @@ use super::{
     CHILD, Ending, Event, Kind, Order, Plan, Role, Run, TEST_NAME,
     ledger::Ledger,
     poll,
-    pool::Pool,
     protocol::{Setup, line},
     until, within,
     work::WORK,
 };
-use crate::databases::Scratch;
+use crate::{databases::Scratch, pool::Pool};
 
 pub struct Stage {
     pub ledger: Ledger,

@@ -11,10 +11,8 @@ use std::{
 use afterward::{Error, JobContext, JobHandle, Status};
 use tokio::{sync::oneshot, time::sleep};
 
-use super::{
-    pool::Pool,
-    protocol::{Ending, Event, Plan, Run, describe},
-};
+use super::protocol::{Ending, Event, Plan, Run, describe};
+use crate::pool::Pool;
 
 /// What a process's runs share.
 pub struct Runs {

@@ -1,13 +1,13 @@
 //! An application's own pool, on any of the databases.
 
+#![allow(dead_code, reason = "each test program uses a part")]
+
 use std::{any::Any, time::Duration};
 
 use afterward::{
     Builder, Error, JobContext, Queue,
     sqlx::{self, AssertSqlSafe, pool::PoolOptions},
 };
-
-use super::Run;
 
 #[derive(Clone)]
 pub enum Pool {
@@ -31,20 +31,31 @@ macro_rules! with_any {
         }
     };
 }
+#[allow(unused_imports, reason = "only some test programs add statements of their own")]
+pub(crate) use with_any;
 
 impl Pool {
     /// It opens no connection until it is used.
     pub fn new(url: &str, size: u32) -> Self {
-        fn lazy<DB: sqlx::Database>(url: &str, size: u32) -> sqlx::Pool<DB> {
-            PoolOptions::new().max_connections(size).connect_lazy(url).unwrap()
+        Self::with_patience(url, size, Duration::from_secs(30))
+    }
+
+    /// `patience` is how long a use waits for a connection.
+    pub fn with_patience(url: &str, size: u32, patience: Duration) -> Self {
+        fn lazy<DB: sqlx::Database>(url: &str, size: u32, patience: Duration) -> sqlx::Pool<DB> {
+            PoolOptions::new()
+                .max_connections(size)
+                .acquire_timeout(patience)
+                .connect_lazy(url)
+                .unwrap()
         }
         match url.split_once(':').unwrap().0 {
             #[cfg(feature = "sqlite")]
-            "sqlite" => Self::Sqlite(lazy(url, size)),
+            "sqlite" => Self::Sqlite(lazy(url, size, patience)),
             #[cfg(feature = "postgres")]
-            "postgres" | "postgresql" => Self::Postgres(lazy(url, size)),
+            "postgres" | "postgresql" => Self::Postgres(lazy(url, size, patience)),
             #[cfg(feature = "mysql")]
-            "mysql" | "mariadb" => Self::MySql(lazy(url, size)),
+            "mysql" | "mariadb" => Self::MySql(lazy(url, size, patience)),
             scheme => panic!("the feature for {scheme} is off"),
         }
     }
@@ -62,10 +73,14 @@ impl Pool {
     }
 
     /// Commits even after a refusal, so that anything which that had written would show.
-    pub async fn finish_in(&self, ctx: &JobContext, run: Run) -> sqlx::Result<Result<(), Error>> {
+    pub async fn finish_in(
+        &self,
+        ctx: &JobContext,
+        value: impl Any + Send + Sync,
+    ) -> sqlx::Result<Result<(), Error>> {
         with_any!(self, pool => {
             let mut transaction = pool.begin().await?;
-            let finished = ctx.finish_in(&mut transaction, run).await;
+            let finished = ctx.finish_in(&mut transaction, value).await;
             transaction.commit().await.map(|()| finished)
         })
     }
