@@ -22,7 +22,7 @@ const GAUGES: [Gauge; 4] = [
     Gauge {
         name: "Heap, KiB",
         read: |sample| sample.heap_kib,
-        limits: |peak| [peak + 4096, peak + 1536],
+        limits: |peak| [peak + 4096, peak + 768],
     },
     Gauge {
         name: "Resident, KiB",
