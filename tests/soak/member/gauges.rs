@@ -43,10 +43,13 @@ pub fn start_pulse() {
     let Some(url) = &member().setup.url else { return };
     // It has no lease yet, so no silence counts before now.
     tell(Event::Pulse { began: Time::now() });
+    let queues_runtime = runtime::Handle::current();
     let beat = async move {
         let pool = Pool::with_patience(url, 1, POOL_PATIENCE);
         loop {
             let began = Time::now();
+            // A claim's answer must get through that runtime before its lease can be renewed.
+            let _ = queues_runtime.spawn(async {}).await;
             if pool.pulse(member().setup.process).await.is_ok() {
                 tell(Event::Pulse { began });
             }
