@@ -133,6 +133,7 @@ pub enum Event {
         drain: u64,
         is_quiet: bool,
     },
+    ShuttingDown,
     ShutDown,
     /// A write to the database that began then has succeeded.
     Pulse {

@@ -1,6 +1,9 @@
 //! The ledger by job and by run. What the order of entries alone can show is checked on the way in.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet},
+    ops::Range,
+};
 
 use afterward::JobId;
 
@@ -62,6 +65,8 @@ pub struct Book {
     pub drains: HashMap<u64, Position>,
     pub quiet_drains: usize,
     pub shutdowns: usize,
+    /// When each process was shutting a queue down, in order.
+    pub closings: HashMap<u32, Vec<Range<Position>>>,
     /// How many jobs have had a first start, apart from the schedule's.
     pub progress: usize,
     position: Position,
@@ -116,7 +121,13 @@ impl Book {
             Event::Draining { drain } => drop(self.drains.insert(drain, self.position)),
             Event::Drained { drain, is_quiet: true } => self.check_quiet(drain, process),
             Event::Drained { .. } => {}
-            Event::ShutDown => self.shutdowns += 1,
+            Event::ShuttingDown => {
+                self.closings.entry(process).or_default().push(self.position..Position::MAX)
+            }
+            Event::ShutDown => {
+                self.closings.get_mut(&process).unwrap().last_mut().unwrap().end = self.position;
+                self.shutdowns += 1;
+            }
             Event::Pulse { began } => self.contact.note_pulse(process, began..time),
             Event::Sampled(sample) => self.samples.push((time, sample)),
             Event::Resting => drop(self.resting.insert(process)),

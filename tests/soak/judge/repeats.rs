@@ -56,12 +56,20 @@ fn is_in_order(book: &Book, earlier: &Run, later: &Run) -> bool {
     match ending {
         Ending::Finished | Ending::Stopped => false,
         Ending::Postponed => true,
+        // A failure at a shutdown's deadline is handed back, with no attempt spent.
+        Ending::Failed | Ending::Buried if met_shutdown(book, earlier, later) => true,
         Ending::Failed => later.start.attempt > earlier.start.attempt,
         Ending::Buried => {
             let mut kicks = book.kicks.get(&earlier.start.id).into_iter().flatten();
             kicks.any(|kick| (ended..later.started.0).contains(kick))
         }
     }
+}
+
+fn met_shutdown(book: &Book, earlier: &Run, later: &Run) -> bool {
+    let closings = book.closings.get(&earlier.process).map_or(&[][..], Vec::as_slice);
+    let next = closings.get(closings.partition_point(|closing| closing.end < earlier.started.0));
+    earlier.start.asked_at.is_none() && next.is_some_and(|closing| closing.start < later.started.0)
 }
 
 fn may_be_ousted(book: &Book, run: &Run, by: Time) -> bool {

@@ -43,6 +43,7 @@ async fn drain(delay: Duration, limit: Duration) -> Vec<CancelledCall> {
 pub async fn shut_down(rng: &mut Rng) {
     let old = queue();
     tolerate("pruning", &[], old.prune(RETENTION, |_| {}).await);
+    tell(Event::ShuttingDown);
     let drained = old.shutdown(millis(rng.u64(..500))).await.or_else(Error::into_drained).unwrap();
     if !is_in_memory() {
         tell(Event::ShutDown);
