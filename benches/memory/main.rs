@@ -38,31 +38,37 @@ macro_rules! case {
 }
 
 const CASES: &[Case] = &[
-    case!("call and run, 1 caller", "ns", Afterward, throughput::run(1, Call::Nothing)),
-    case!("call and run, 50 callers", "ns", Afterward, throughput::run(50, Call::Nothing)),
-    case!("installed queue, 1 caller", "ns", Installed, throughput::run(1, Call::Nothing)),
-    case!("installed queue, 50 callers", "ns", Installed, throughput::run(50, Call::Nothing)),
-    case!("yields once, 1 caller", "ns", Afterward, throughput::run(1, Call::Yield)),
-    case!("yields once, 50 callers", "ns", Afterward, throughput::run(50, Call::Yield)),
-    case!("sleeps 1 ms, no concurrency limit", "ns", Unlimited, throughput::run(1, Call::Sleep)),
-    case!("after 1 to 20 ms, 1 caller", "ns", Afterward, throughput::run(1, Call::Delayed)),
-    case!("after 1 to 20 ms, 50 callers", "ns", Afterward, throughput::run(50, Call::Delayed)),
-    case!("drain of waiting calls", "ns", Afterward, throughput::drain_waiting()),
-    case!("memory of a waiting call", "bytes", Afterward, heap::waiting_call()),
+    case!("Call and run, 1 caller", "ns", Afterward, throughput::run(1, Call::Nothing)),
+    case!("Call and run, 50 callers", "ns", Afterward, throughput::run(50, Call::Nothing)),
+    case!("Installed queue, 1 caller", "ns", Installed, throughput::run(1, Call::Nothing)),
+    case!("Installed queue, 50 callers", "ns", Installed, throughput::run(50, Call::Nothing)),
+    case!("Yields once, 1 caller", "ns", Afterward, throughput::run(1, Call::Yield)),
+    case!("Yields once, 50 callers", "ns", Afterward, throughput::run(50, Call::Yield)),
+    case!("Sleeps 1 ms, no concurrency limit", "ns", Unlimited, throughput::run(1, Call::Sleep)),
+    case!("After 1 to 20 ms, 1 caller", "ns", Afterward, throughput::run(1, Call::Delayed)),
+    case!("After 1 to 20 ms, 50 callers", "ns", Afterward, throughput::run(50, Call::Delayed)),
+    case!("Drain of waiting calls", "ns", Afterward, throughput::drain_waiting()),
+    case!("Memory of a waiting call", "bytes", Afterward, heap::waiting_call()),
     case!("1 ms of CPU a call", "µs", Afterward, throughput::compute()),
-    case!("lone call to start, from a task", "µs", Afterward, latency::start(true)),
-    case!("lone call to start, from outside", "µs", Afterward, latency::start(false)),
-    case!("timer lateness, median", "µs", Afterward, latency::lateness(0.5)),
-    case!("timer lateness, 99th percentile", "µs", Afterward, latency::lateness(0.99)),
+    case!("Lone call to start, from a task", "µs", Afterward, latency::start(true)),
+    case!("Lone call to start, from outside", "µs", Afterward, latency::start(false)),
+    case!("Timer lateness, median", "µs", Afterward, latency::lateness(0.5)),
+    case!("Timer lateness, 99th percentile", "µs", Afterward, latency::lateness(0.99)),
     case!("CPU used in an idle second", "µs", Afterward, latency::idle_cpu()),
 ];
 
 fn main() {
-    let words: Vec<_> = env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let words: Vec<_> = env::args()
+        .skip(1)
+        .filter(|word| !word.starts_with('-'))
+        .map(|word| word.to_lowercase())
+        .collect();
     let calls =
         env::var("CALLS").map_or(500_000, |calls| calls.parse().expect("CALLS is a number"));
     println!("| Case | By hand | afterward | Ratio |\n|---|---|---|---|");
-    for case in CASES.iter().filter(|case| words.iter().all(|word| case.name.contains(word))) {
+    for case in
+        CASES.iter().filter(|case| words.iter().all(|word| case.name.to_lowercase().contains(word)))
+    {
         // Turn about, so that a drift in the machine's speed hits both alike.
         let (mut by_hand, mut ours): (Vec<_>, Vec<_>) = (0..ROUNDS)
             .map(|_| (measure((case.by_hand)(calls)), measure((case.afterward)(calls))))
