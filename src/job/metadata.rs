@@ -69,8 +69,12 @@ impl Metadata {
         other.iter().for_each(|(key, value)| self.insert(key, value));
     }
 
+    pub(crate) fn bytes(&self) -> usize {
+        self.iter().map(|(key, value)| key.len() + value.len()).sum()
+    }
+
     pub(crate) fn check_size(&self) -> Result<(), Error> {
-        let bytes: usize = self.iter().map(|(key, value)| key.len() + value.len()).sum();
+        let bytes = self.bytes();
         check_size("the call's metadata", bytes, MAX_BYTES)
             .map_err(|error| error.followed_by("pass large values as arguments"))
     }

@@ -45,6 +45,12 @@ impl Options {
         self.keys.as_ref().is_some_and(|keys| keys.serial.is_some())
     }
 
+    /// Whether thousands of these may be kept for a while at no great cost.
+    #[inline]
+    pub fn is_small(&self) -> bool {
+        self.0.as_ref().is_none_or(|own| own.keys.is_none() && own.metadata.bytes() <= 256)
+    }
+
     pub fn check(&self) -> Result<(), Error> {
         self.tube.as_deref().map_or(Ok(()), names::check_tube)?;
         self.owner.map_or(Ok(()), Owner::check)?;

@@ -128,7 +128,8 @@ impl Builder {
     }
 
     /// Adds a hook that hears once of how each attempt ended, after every [`wrap`](Self::wrap) and the
-    /// encoding of its result. Its panic is logged and changes nothing.
+    /// encoding of its result. It does not hear of one that its runtime's end cuts short. Its panic is
+    /// logged and changes nothing.
     pub fn on_outcome(
         mut self,
         hook: impl Fn(&JobContext, AttemptOutcome) + Send + Sync + 'static,

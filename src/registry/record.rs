@@ -258,7 +258,7 @@ impl Job {
 
     #[inline]
     pub(crate) fn is_small(&self) -> bool {
-        size_of_val(&*self.0) <= 128
+        size_of_val(&*self.0) <= 128 && self.options().is_small()
     }
 
     /// Reads the records in one go, so that their cache misses overlap.

@@ -3,7 +3,7 @@
 use afterward::{JobContext, Queue};
 use futures::future::try_join_all;
 
-use crate::{harness::*, support::*};
+use crate::{harness::*, meters::rows_read, support::*};
 
 on!(all:
     each_takes_the_best_of_many_tubes,
@@ -12,6 +12,7 @@ on!(all:
     large_arguments_still_fill_every_slot,
 );
 on!([postgres mariadb mysql]: locked_jobs_at_the_front_hold_up_no_others);
+on!([postgres]: polls_slow_down_while_every_ready_job_is_locked);
 
 const TUBES: usize = 120;
 
@@ -104,4 +105,21 @@ async fn locked_jobs_at_the_front_hold_up_no_others<DB: Backend>(db: &Typed<DB>)
     assert!(probe.until_notes(1).await.iter().all(|label| label == "free"));
     tx.rollback().await.unwrap();
     probe.until_notes(802).await;
+}
+
+async fn polls_slow_down_while_every_ready_job_is_locked<DB: Backend>(db: &Typed<DB>) {
+    let (producer, pool) = (db.producer().await, db.pool(1).await);
+    for tube in ["one", "two"] {
+        NOTE.on(&producer).tube(tube).call("locked".to_owned()).await.unwrap();
+    }
+    let mut tx = db.pool(1).await.begin().await.unwrap();
+    db.query(&mut tx, "SELECT tube FROM {prefix}jobs FOR UPDATE").await.unwrap();
+
+    let _worker = db.builder().connect_pool(pool.clone()).await.unwrap();
+    linger().await;
+    let (before, began) = (rows_read(db, &pool).await, std::time::Instant::now());
+    linger().await;
+    let rows = rows_read(db, &pool).await - before;
+    // A poll reads about twenty rows, and comes every 200 ms.
+    assert!(u128::from(rows) < began.elapsed().as_millis() / 2, "{rows} rows were read");
 }

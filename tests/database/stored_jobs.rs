@@ -7,6 +7,7 @@ use afterward::{ErrorKind, Func, Health, Queue};
 use crate::{harness::*, support::*};
 
 on!(all:
+    a_buried_call_that_has_expired_is_not_listed,
     a_ticket_resolves_when_another_queue_runs_the_job,
     a_ticket_outlives_its_queue,
     another_queue_can_kick_and_delete_a_buried_call,
@@ -157,4 +158,15 @@ async fn the_health_call_shows_a_database_that_cannot_be_read(db: &Database) {
     db.execute("ALTER TABLE {prefix}orders RENAME TO {prefix}jobs").await.unwrap();
     until(async || queue.health().await, |health| *health == Health::default()).await;
     assert_eq!(DOUBLE.on(&db.producer().await).call(1).await.unwrap().wait().await.unwrap(), 2);
+}
+
+async fn a_buried_call_that_has_expired_is_not_listed(db: &Database) {
+    let queue = db.producer().await;
+    DOUBLE.on(&queue).call_many([1, 2]).await.unwrap();
+    db.execute("UPDATE {prefix}jobs SET state = 3").await.unwrap();
+    db.execute("UPDATE {prefix}jobs SET expires_at = 1 WHERE id = 1").await.unwrap();
+
+    let buried = queue.buried(10).await.unwrap();
+    assert_eq!(buried.len(), 1);
+    queue.delete(buried[0].id).await.unwrap();
 }

@@ -25,7 +25,7 @@ impl Spent {
     }
 
     pub fn keep_options(&mut self, options: &Options) {
-        if !options.is_none() && self.options.len() < MOST {
+        if !options.is_none() && self.options.len() < MOST && options.is_small() {
             self.options.push(options.clone());
         }
     }
@@ -43,7 +43,7 @@ impl Spent {
     /// For each call. `turn` changes by one from a call to the next.
     #[inline]
     pub fn free_some(&mut self, turn: usize) {
-        if turn % FREED_TOGETHER == FREED_TOGETHER - 1 && !self.jobs.is_empty() {
+        if turn % FREED_TOGETHER == FREED_TOGETHER - 1 {
             let kept = self.jobs.len().saturating_sub(FREED_TOGETHER);
             Job::prefetch(self.jobs[kept..].iter());
             self.jobs.truncate(kept);

@@ -44,7 +44,8 @@ impl Database {
         let mut script = self.script();
         let (jobs, limit) = (self.timed(CALL, BURIED), script.limit(limit));
         script.push(format!(
-            "SELECT id, func, attempts, errors FROM {jobs} ORDER BY due_at, id LIMIT {limit}"
+            "SELECT id, func, attempts, errors FROM {jobs} AND NOT {} ORDER BY due_at, id LIMIT {limit}",
+            self.is_doomed(),
         ));
         self.read(&self.reads.run(&script).await?, |row| {
             Ok(BuriedCall {

@@ -58,8 +58,13 @@ struct Feeder<'a> {
 /// What to wait for before the next round, besides the time to poll.
 enum Next {
     Nothing,
+    /// Nothing either, but no job was claimed, so polling goes on slowing down.
+    Again,
     Room,
-    News { or_room: bool, or_after: Option<Duration> },
+    News {
+        or_room: bool,
+        or_after: Option<Duration>,
+    },
 }
 
 pub(super) async fn run(worker: Arc<Worker>, memory: Arc<Memory>) {
@@ -84,6 +89,7 @@ pub(super) async fn run(worker: Arc<Worker>, memory: Arc<Memory>) {
                 pause = FIRST_PAUSE;
                 continue;
             }
+            Some(Next::Again) => continue,
             Some(Next::Room) => (None, Some(&worker.room), longest),
             Some(Next::News { or_room, or_after }) => {
                 let limit = pause.min(longest).min(or_after.unwrap_or(longest));
@@ -149,7 +155,7 @@ impl<'a> Feeder<'a> {
         });
         let (free, or_room) = (room.free, open.len() < view.heads.len());
         if !or_room && self.shortlist.draw(worker, &mut open, (free, began)).await? {
-            return Ok(Next::Nothing);
+            return Ok(Next::Again);
         }
         let jobs = self.claim(&mut open, room).await?;
 
@@ -177,7 +183,7 @@ impl<'a> Feeder<'a> {
         let ids = self.shortlist.take(self.room().free);
         let Some(permit) = worker.permit().filter(|_| !ids.is_empty()) else {
             self.shortlist.note_claim(0, !ids.is_empty());
-            return Ok(if ids.is_empty() { Next::Room } else { Next::Nothing });
+            return Ok(if ids.is_empty() { Next::Room } else { Next::Again });
         };
         let claimed = worker.database.claim_by_id(&ids, worker.new_token(), worker.settings.lease);
         let mut jobs = claimed.await.inspect_err(|_| self.shortlist.note_claim(0, true))?;
@@ -185,8 +191,9 @@ impl<'a> Feeder<'a> {
         self.shortlist.note_claim(jobs.len(), jobs.iter().any(is_suspect));
         self.heed_passes(&mut jobs);
         drop(permit);
+        let next = if jobs.is_empty() { Next::Again } else { Next::Nothing };
         self.start(jobs).await;
-        Ok(if self.room().free == 0 { Next::Room } else { Next::Nothing })
+        Ok(if self.room().free == 0 { Next::Room } else { next })
     }
 
     fn room(&self) -> Room<'a> {
