@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use afterward::{Func, Queue};
 
-const CALLS: u64 = 200_000;
-/// The 10,000 ended jobs that stay readable, and buffers of a fixed size.
-const MOST_KEPT_BYTES: f64 = 10e6;
+/// Enough to fill the archive of ended jobs, and the buffers that are kept for reuse.
+const SMALL_BURST: u64 = 20_000;
+const LARGE_BURST: u64 = 120_000;
 
 #[afterward::func]
 async fn echo(n: u64) -> anyhow::Result<u64> {
@@ -31,16 +31,23 @@ async fn memory_returns_after_a_burst() {
     for (name, choose) in bursts {
         let queue = Queue::builder().build().unwrap();
         allocator::start();
-        queue.pause_tube("default").await.unwrap();
-        for n in 0..CALLS {
-            choose(ECHO.on(&queue), n).call(n).await.unwrap();
-        }
-        tokio::time::sleep(Duration::from_secs(2)).await;
-        assert!(allocator::bytes() > 2.0 * MOST_KEPT_BYTES, "{name}");
-
-        queue.resume_tube("default").await.unwrap();
-        assert!(queue.drain(Duration::from_secs(600)).await.unwrap().cancelled.is_empty());
-        let kept = allocator::stop();
-        assert!(kept < MOST_KEPT_BYTES, "{name}: {kept} bytes");
+        let (_, kept_before) = burst(&queue, SMALL_BURST, choose).await;
+        let (peak, kept) = burst(&queue, LARGE_BURST, choose).await;
+        allocator::stop();
+        println!("{name}: {kept_before} bytes, then {peak}, then {kept}");
+        assert!(kept - kept_before < (peak - kept_before) / 25.0, "{name}");
     }
+}
+
+/// The bytes in use when all of the calls wait, and when all have run.
+async fn burst(queue: &Queue, calls: u64, choose: Choice) -> (f64, f64) {
+    queue.pause_tube("default").await.unwrap();
+    for n in 0..calls {
+        choose(ECHO.on(queue), n).call(n).await.unwrap();
+    }
+    tokio::time::sleep(Duration::from_secs(2)).await;
+    let peak = allocator::bytes();
+    queue.resume_tube("default").await.unwrap();
+    assert!(queue.drain(Duration::from_secs(600)).await.unwrap().cancelled.is_empty());
+    (peak, allocator::bytes())
 }
