@@ -117,11 +117,14 @@ async fn work_off(mut queue: impl Contender) -> Result<f64> {
     let jobs = setting("JOBS", 100_000);
     queue.fill(jobs).await?;
     AWAITED.store(jobs, Relaxed);
+    let launched = Instant::now();
     queue.work().await?;
     REACHED.notified().await;
     let end = queue.settle().await?;
     ensure!(STARTS.load(Relaxed) == jobs, "a job ran twice");
-    Ok(jobs as f64 / (end - *FIRST_START.wait()).as_secs_f64())
+    // A peer reads thousands of jobs before it starts one, which is most of a backlog of large ones.
+    let began = if setting("BYTES", 0) > 0 { launched } else { *FIRST_START.wait() };
+    Ok(jobs as f64 / (end - began).as_secs_f64())
 }
 
 async fn pick_up(mut queue: impl Contender) -> Result<f64> {

@@ -33,7 +33,7 @@ CREATE TABLE IF NOT EXISTS {prefix}jobs (
     vacuum_index_cleanup = on,
     vacuum_truncate = off
 );
-ALTER TABLE {prefix}jobs ALTER body SET STORAGE EXTERNAL;
+ALTER TABLE {prefix}jobs ALTER arguments SET STORAGE EXTERNAL, ALTER body SET STORAGE EXTERNAL;
 CREATE INDEX IF NOT EXISTS {prefix}jobs_ready ON {prefix}jobs (kind, func, tube, priority, id) WHERE state = 1;
 CREATE INDEX IF NOT EXISTS {prefix}jobs_timed ON {prefix}jobs (kind, state, due_at) WHERE state <> 1;
 CREATE INDEX IF NOT EXISTS {prefix}jobs_plain ON {prefix}jobs (tube, state, due_at, id) WHERE func = '';
@@ -62,6 +62,8 @@ CREATE TABLE IF NOT EXISTS {prefix}history (
     result       TEXT,
     body         BYTEA
 );
+ALTER TABLE {prefix}history ALTER arguments SET STORAGE EXTERNAL, ALTER result SET STORAGE EXTERNAL,
+    ALTER body SET STORAGE EXTERNAL;
 CREATE INDEX IF NOT EXISTS {prefix}history_ended ON {prefix}history (state, kind, func, tube, ended_at)
 WHERE state > 3;
 CREATE INDEX IF NOT EXISTS {prefix}history_owned ON {prefix}history (owner, state, kind, func, tube, ended_at, id)
