@@ -128,7 +128,13 @@ impl Link {
                 outcome => break outcome,
             }
         };
-        loan.conclude(dialect, outcome)
+        let outcome = loan.conclude(dialect, outcome);
+        // Whoever has the link next is in this thread's LIFO slot, so the database would be idle for
+        // as long as our caller reads its answer.
+        if self.kept.try_lock().is_err() {
+            tokio::task::yield_now().await;
+        }
+        outcome
     }
 
     pub fn manner(&self) -> Manner {

@@ -3,7 +3,7 @@
 //! The ready jobs of one function in one tube form a line, which is a range of one index. A worker
 //! seeks from line to line, so jobs that are not for it cost one step however many they are.
 
-use std::{sync::Arc, time::Duration};
+use std::{array, sync::Arc, time::Duration};
 
 use super::{
     CALL, READY, RUNNING, decode_errors, duration,
@@ -66,6 +66,30 @@ pub(in crate::store::sql) struct Claimed {
 impl Claimed {
     pub fn may_start(&self) -> bool {
         !self.is_doomed && !self.lacks_pass
+    }
+}
+
+/// The fields of [`Claimed`] that tell what has happened to a job since its call.
+struct Past {
+    history: History,
+    lost_leases: i64,
+    declined_for: Duration,
+    is_doomed: bool,
+}
+
+impl Past {
+    fn read(column: &[u8]) -> Self {
+        let mut parts = column.splitn(5, |&byte| byte == b' ');
+        let number = |part: &[u8]| str::from_utf8(part).ok()?.parse::<i64>().ok();
+        let [attempts, lost_leases, declined_for, is_doomed] =
+            array::from_fn(|_| parts.next().and_then(number).unwrap_or_default());
+        let errors = decode_errors(parts.next().unwrap_or_default());
+        Self {
+            history: History { attempts: attempts.try_into().unwrap_or_default(), errors },
+            lost_leases,
+            declined_for: duration(declined_for),
+            is_doomed: is_doomed != 0,
+        }
     }
 }
 
@@ -135,13 +159,11 @@ impl Database {
         gives_lines: bool,
     ) {
         let (now, greatest) = (self.dialect.now(), self.dialect.greatest());
-        // Each column of each row costs an allocation, so two share one, and the line is left out
-        // when it is known.
+        // Each column of each row costs an allocation, even if it is NULL. So two numbers share one,
+        // as does all that only a job with a past has, and the line is left out when it is known.
         let returned = format!(
-            "id, priority, arguments, metadata, attempts, errors, \
-             CASE WHEN {} THEN -1 ELSE lost_leases END, {now} - declined_at, \
-             waited * 8 + COALESCE(pass, {KEYLESS}){}",
-            self.is_doomed(),
+            "id, priority, arguments, metadata, waited * 8 + COALESCE(pass, {KEYLESS}), {}{}",
+            self.past(),
             if gives_lines { ", func, tube" } else { "" },
         );
         let change = |script: &mut Script<'_>, jobs: &str| {
@@ -155,6 +177,17 @@ impl Database {
         script.change_picked(&self.jobs, picker, change, Some(&returned));
     }
 
+    /// The column for [`Past::read`]. It is NULL for most jobs.
+    fn past(&self) -> String {
+        let (now, is_doomed) = (self.dialect.now(), self.is_doomed());
+        format!(
+            "CASE WHEN attempts <> 0 OR lost_leases <> 0 OR declined_at IS NOT NULL \
+             OR errors IS NOT NULL OR {is_doomed} \
+             THEN concat_ws(' ', attempts, lost_leases, COALESCE({now} - declined_at, 0), \
+             CASE WHEN {is_doomed} THEN 1 ELSE 0 END, errors) END"
+        )
+    }
+
     pub(super) fn claimed(
         &self,
         answer: &Answer,
@@ -164,26 +197,25 @@ impl Database {
         let only_line =
             if let [only] = stretches { Some(Arc::new(only.line.clone())) } else { None };
         let claimed = answer.rows.iter().map(|row| {
-            let (waited, pass) =
-                (row.int(8)? / 8, Some(row.int(8)? % 8).filter(|&pass| pass != KEYLESS));
-            let (attempts, lost_leases) = (row.int(4)?.try_into().unwrap_or_default(), row.int(6)?);
+            let (waited, pass) = (row.int(4)? / 8, row.int(4)? % 8);
+            let Past { history, lost_leases, declined_for, is_doomed } = Past::read(row.bytes(5)?);
             Ok(Claimed {
                 lease: Lease { job: row.int(0)?, token },
                 line: match &only_line {
                     Some(line) => line.clone(),
-                    None => Arc::new(Line { function: row.text(9)?, tube: row.text(10)? }),
+                    None => Arc::new(Line { function: row.text(6)?, tube: row.text(7)? }),
                 },
                 priority: row.int(1)?,
                 arguments: row.bytes(2)?.to_vec(),
                 metadata: row.bytes(3)?.to_vec(),
-                history: History { attempts, errors: decode_errors(row.bytes(5)?) },
+                history,
                 lost_leases,
-                declined_for: duration(row.int(7)?),
-                is_doomed: lost_leases < 0,
+                declined_for,
+                is_doomed,
                 waited: duration(waited),
-                has_keys: pass.is_some(),
-                lacks_pass: pass == Some(NO_PASS),
-                has_used_pass: pass == Some(USED_PASS),
+                has_keys: pass != KEYLESS,
+                lacks_pass: pass == NO_PASS,
+                has_used_pass: pass == USED_PASS,
             })
         });
         let mut claimed = claimed.collect::<sqlx::Result<Vec<_>>>()?;
