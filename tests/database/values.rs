@@ -18,6 +18,7 @@ on!(all:
     tubes_that_differ_in_case_stay_different,
     keys_pauses_and_schedules_that_are_nearly_alike_stay_different,
 );
+on!([postgres]: large_values_are_not_compressed);
 
 const AWKWARD: &str =
     "nul \0, emoji 🦀👩‍👩‍👧, quotes '\"`, \\u0000 \\, ? $1 %s {prefix}; --\r\n\u{ffff} ";
@@ -202,4 +203,18 @@ async fn keys_pauses_and_schedules_that_are_nearly_alike_stay_different(db: &Dat
     }
     probe.until_notes(2 * NAMES.len()).await;
     assert_eq!(counts(&queue).await, [0, 0, 6, 0]);
+}
+
+/// PostgreSQL's compression takes several times as long as writing the value does.
+async fn large_values_are_not_compressed(db: &Database) {
+    let queue = db.producer().await;
+    let ticket = ECHO.on(&queue).call("a".repeat(100_000)).await.unwrap();
+    let sizes = "SELECT pg_column_size(arguments)::int8 / 1000 FROM {prefix}jobs";
+    assert_eq!(db.column(sizes).await, ["100"]);
+
+    let _worker = db.worker(Queue::builder()).await;
+    ticket.wait().await.unwrap();
+    let sizes = "SELECT (pg_column_size(arguments) + pg_column_size(result))::int8 / 1000 \
+                 FROM {prefix}history";
+    assert_eq!(db.column(sizes).await, ["200"]);
 }
