@@ -8,7 +8,7 @@ use std::{sync::Arc, time::Duration};
 
 use afterward::{JobContext, Queue};
 
-const WEEK: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+const WEEK: Duration = Duration::from_hours(7 * 24);
 
 /// Sends a subject to an address.
 type Mailer = Arc<dyn Fn(&str, &str) -> anyhow::Result<()> + Send + Sync>;

@@ -16,7 +16,7 @@ use tokio::{net::TcpListener, signal, sync::Mutex};
 async fn welcome(ctx: JobContext, user: u64) -> anyhow::Result<()> {
     tokio::time::sleep(Duration::from_secs(2)).await; // A slow mail server.
     ctx.state::<Arc<Database>>()?.insert(&format!("welcomed {user}")).await?;
-    REMIND.after(Duration::from_secs(24 * 60 * 60)).call(user).await?;
+    REMIND.after(Duration::from_hours(24)).call(user).await?;
     Ok(())
 }
 

@@ -11,7 +11,7 @@ async fn main() -> anyhow::Result<()> {
     queue.install()?;
 
     GREET.call("now".into()).await?;
-    GREET.after(Duration::from_secs(3600)).call("later".into()).await?;
+    GREET.after(Duration::from_hours(1)).call("later".into()).await?;
 
     let drained = queue.drain(Duration::from_secs(10)).await?;
     println!("Safe to stop. Calls handed back: {}", drained.cancelled.len());

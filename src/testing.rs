@@ -9,7 +9,7 @@
 //! # #[tokio::main] async fn main() -> anyhow::Result<()> {
 //! // In a #[tokio::test]:
 //! let queue = afterward::testing::fresh();
-//! let day = Duration::from_secs(24 * 60 * 60);
+//! let day = Duration::from_hours(24);
 //! REMIND.after(day).call(7).await?;
 //! assert_eq!(queue.pending(&REMIND)[0].arguments, 7);
 //!

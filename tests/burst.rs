@@ -26,7 +26,7 @@ async fn memory_returns_after_a_burst() {
         ("delayed", |call, n| call.after(Duration::from_millis(n % 1000))),
         ("out of order", |call, n| call.priority((n * 7919 % 1000) as u32)),
         ("unique", |call, n| call.unique(n.to_string())),
-        ("expiring", |call, _| call.expires_after(Duration::from_secs(3600))),
+        ("expiring", |call, _| call.expires_after(Duration::from_hours(1))),
     ];
     for (name, choose) in bursts {
         let queue = Queue::builder().build().unwrap();

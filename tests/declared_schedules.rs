@@ -6,7 +6,7 @@ use afterward::{Builder, ErrorKind, JobContext, Queue, Schedule, testing::fresh_
 use tokio::sync::Mutex;
 
 const MINUTE: Duration = Duration::from_secs(60);
-const HOUR: Duration = Duration::from_secs(60 * 60);
+const HOUR: Duration = Duration::from_hours(1);
 
 type Runs = Arc<Mutex<Vec<&'static str>>>;
 

@@ -46,7 +46,7 @@ fn the_watcher_sleeps_when_the_queue_is_idle_and_when_its_runtime_is_gone() {
     let runtime = tokio::runtime::Runtime::new().unwrap();
     let queue = Queue::builder().runtime(runtime.handle().clone()).build().unwrap();
     runtime.block_on(async {
-        NOTHING.on(&queue).after(Duration::from_secs(3600)).call(0).await.unwrap();
+        NOTHING.on(&queue).after(Duration::from_hours(1)).call(0).await.unwrap();
         NOTHING.on(&queue).call_many(0..10_000).await.unwrap();
     });
     thread::sleep(Duration::from_millis(100));

@@ -12,7 +12,7 @@ use crate::{
     table::Column,
 };
 
-const HOUR: Duration = Duration::from_secs(60 * 60);
+const HOUR: Duration = Duration::from_hours(1);
 const BATCH: u64 = 2000;
 const ROUNDS: usize = 7;
 

@@ -27,7 +27,7 @@ pub async fn make_calls(contender: &impl Contender, calls: u64, callers: u64, ca
                     Call::Yield => (Function::YieldOnce, Duration::ZERO),
                     Call::Sleep => (Function::Sleep, Duration::ZERO),
                     Call::Delayed => (Function::Count, Duration::from_millis(1 + number % 20)),
-                    Call::Distant => (Function::Nothing, Duration::from_secs(3600)),
+                    Call::Distant => (Function::Nothing, Duration::from_hours(1)),
                 };
                 contender.call(function, number, delay).await;
                 if number % 50 == 49 {

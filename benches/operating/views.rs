@@ -22,7 +22,7 @@ use crate::{
 
 const FEW: usize = 1000;
 const READS: usize = 5;
-const HOUR: Duration = Duration::from_secs(60 * 60);
+const HOUR: Duration = Duration::from_hours(1);
 
 /// Open and closed in turn. The page polls half as often.
 const TURN: Duration = Duration::from_secs(1);

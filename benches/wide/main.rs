@@ -112,7 +112,7 @@ fn backlog(store: &str) -> Result<Column> {
             (rate, Some(peak), Part::Burst.start(load, &server.up()?)?.figure()?)
         };
         let megabytes = |bytes: f64| short(bytes / 1e6);
-        figures.push([with_commas(rate), peak.map(megabytes).unwrap_or_default(), megabytes(kept)]);
+        figures.push([with_commas(rate), peak.map_or_default(megabytes), megabytes(kept)]);
     }
     let names = ["Jobs a second", "A worker's peak, MB", "Kept after a burst, MB"];
     let cell = |row: usize| match &*figures[0][row] {

@@ -67,7 +67,7 @@ async fn start(State(app): State<App>, visitor: Visitor, Json(order): Json<Order
     let ticket = EXPORT_ORDERS
         .on(&app.queue)
         .owner(visitor.0)
-        .expires_after(Duration::from_secs(3600))
+        .expires_after(Duration::from_hours(1))
         .metadata("title", &title) // A listing shows metadata, but no arguments.
         .call(title, rows)
         .await?;

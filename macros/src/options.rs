@@ -53,7 +53,7 @@ impl Options {
     }
 
     fn read(&mut self, option: &ParseNestedMeta) -> Result<()> {
-        let key = option.path.get_ident().map(ToString::to_string).unwrap_or_default();
+        let key = option.path.get_ident().map_or_default(ToString::to_string);
         let given_before = match key.as_str() {
             "name" => self.name.replace(option.value()?.parse()?).is_some(),
             "aliases" => self.aliases.replace(names(option)?).is_some(),
@@ -120,7 +120,7 @@ fn parse_duration(text: &str) -> Option<Duration> {
 
 fn rate(option: &ParseNestedMeta) -> Result<(u32, Duration)> {
     const FORM: &str = r#"write starts and a period, such as "10/s", "100/min" or "5/30s""#;
-    const LONGEST_PERIOD: Duration = Duration::from_secs(366 * 24 * 60 * 60);
+    const LONGEST_PERIOD: Duration = Duration::from_hours(366 * 24);
     let text: LitStr = option.value()?.parse().map_err(|error| Error::new(error.span(), FORM))?;
     let value = text.value();
     let parsed = value.split_once('/').and_then(|(starts, period)| {

@@ -98,7 +98,7 @@ fn cookie(access: &Access) -> Option<String> {
 fn new_cookie(access: &Access, request: &Parts) -> Option<HeaderValue> {
     let is_https = request.headers.get("x-forwarded-proto").is_some_and(|scheme| scheme == "https");
     let secure = if is_https { "; Secure" } else { "" };
-    let path = cookie_path(request).map(|path| format!("; Path={path}")).unwrap_or_default();
+    let path = cookie_path(request).map_or_default(|path| format!("; Path={path}"));
     format!("{}; HttpOnly; SameSite=Lax{secure}{path}", cookie(access)?).try_into().ok()
 }
 

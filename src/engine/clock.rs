@@ -13,7 +13,7 @@ use tokio::runtime::{Handle, RuntimeFlavor};
 use crate::contain::lock;
 
 /// tokio's timers reach about two years, so a long wait is slept in pieces.
-pub(crate) const LONGEST_SLEEP: Duration = Duration::from_secs(24 * 60 * 60);
+pub(crate) const LONGEST_SLEEP: Duration = Duration::from_hours(24);
 
 #[derive(Debug)]
 pub(crate) struct Clock {
@@ -83,7 +83,7 @@ impl Clock {
         // Half of the range is left, so that a call made afterwards can still wait.
         let add = |skipped: u64| Some(skipped.saturating_add(nanos(duration)).min(u64::MAX / 2));
         let mut skips = lock(&self.skips);
-        let _ = self.skipped.fetch_update(Relaxed, Relaxed, add);
+        let _ = self.skipped.try_update(Relaxed, Relaxed, add);
         skips.push((self.stamp(), self.skipped.load(Relaxed)));
     }
 

@@ -72,7 +72,7 @@ impl Access {
             ),
             Rule::Check(check) => (check(request.clone()).await, "the application denies access"),
         };
-        is_admitted.then_some(()).ok_or_else(|| Refusal(StatusCode::UNAUTHORIZED, advice.into()))
+        is_admitted.ok_or_else(|| Refusal(StatusCode::UNAUTHORIZED, advice.into()))
     }
 
     pub(crate) fn is_token(&self, token: &[u8]) -> bool {

@@ -21,7 +21,7 @@ use crate::{ByName, Func, Queue};
 const MAX_BODY_BYTES: usize = (1 << 20) + 4096;
 
 /// How long Cloud Tasks and App Engine wait for an answer by default.
-const DEFAULT_RUN_LIMIT: Duration = Duration::from_secs(10 * 60);
+const DEFAULT_RUN_LIMIT: Duration = Duration::from_mins(10);
 
 /// Makes the router that takes `POST`s of `{"function": name, "arguments": {..}}` at [`PATH`].
 ///

@@ -54,7 +54,7 @@ pub(crate) fn check_origin(headers: &HeaderMap) -> Result<(), Refusal> {
         (None, None) => true,
     };
     let forged = || Refusal(StatusCode::FORBIDDEN, "the request comes from another site".into());
-    is_own.then_some(()).ok_or_else(forged)
+    is_own.ok_or_else(forged)
 }
 
 /// It stops reading at the limit.

@@ -8,7 +8,7 @@ use std::{
 use super::{JobId, Metadata, metadata::ONCE};
 use crate::error::Directive;
 
-const MAX_BACKOFF: Duration = Duration::from_secs(60 * 60);
+const MAX_BACKOFF: Duration = Duration::from_hours(1);
 const KEPT_ERRORS: usize = 10;
 
 /// Why a running function is asked to stop.
@@ -151,7 +151,7 @@ pub(crate) fn risk(lost_leases: i64) -> Risk {
 #[cfg(feature = "sql")]
 pub(crate) fn wait_for_newer_worker(so_far: Duration) -> Option<Duration> {
     let pause = (so_far / 2).clamp(Duration::from_secs(1), Duration::from_secs(60));
-    (so_far < Duration::from_secs(24 * 60 * 60)).then_some(pause)
+    (so_far < Duration::from_hours(24)).then_some(pause)
 }
 
 /// What a job's failures have left on it.

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, ErrorKind};
 
-const LONGEST_PERIOD: Duration = Duration::from_secs(366 * 24 * 60 * 60);
+const LONGEST_PERIOD: Duration = Duration::from_hours(366 * 24);
 
 /// A call that must wait for longer than this for its function's rate gives back what its key has
 /// granted it. For a shorter wait, lining up again would cost more than it gains.

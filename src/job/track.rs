@@ -18,7 +18,7 @@ const MAX_MESSAGE_BYTES_A_JOB: u64 = 1 << 30;
 pub(crate) const MESSAGE_PAGE: usize = 1000;
 
 /// How long outside work with no expiry of its own may go without a change.
-pub(crate) const IDLE_LIMIT: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+pub(crate) const IDLE_LIMIT: Duration = Duration::from_hours(7 * 24);
 
 /// Outside work to create. Its parts have been checked.
 pub(crate) struct Creation {

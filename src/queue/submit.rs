@@ -158,7 +158,7 @@ impl Request {
     }
 
     fn options_with(&self, inherited: Option<&Metadata>, hooks: &Hooks) -> Result<Options, Error> {
-        let mut metadata = inherited.map(Metadata::inheritance).unwrap_or_default();
+        let mut metadata = inherited.map_or_default(Metadata::inheritance);
         hooks.on_call.iter().for_each(|hook| hook(&mut metadata));
         let mut options = self.options.clone();
         if !metadata.is_empty() {

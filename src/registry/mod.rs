@@ -61,7 +61,7 @@ pub(crate) fn find(name: &str) -> Result<&'static Spec, Error> {
     functions.get(name).copied().ok_or_else(|| {
         let similar =
             functions.keys().filter(|known| known.eq_ignore_ascii_case(name.trim())).min();
-        let guess = similar.map(|known| format!(" (did you mean {known:?}?)")).unwrap_or_default();
+        let guess = similar.map_or_default(|known| format!(" (did you mean {known:?}?)"));
         let message = format!(
             "no function is named {}{guess}. If it is in another crate, note that a crate which \
              nothing names is not linked: add `use that_crate as _;`",

@@ -90,7 +90,7 @@ impl Record {
     }
 
     fn history(&self) -> History {
-        self.extra.get().map(|extra| lock(&extra.progress).history.clone()).unwrap_or_default()
+        self.extra.get().map_or_default(|extra| lock(&extra.progress).history.clone())
     }
 
     fn resolve(&self, outcome: Outcome) -> bool {

@@ -8,14 +8,14 @@ use std::{
 use super::{Missed, Schedule, cron::Cron};
 use crate::job::timetable::Turn;
 
-const CENTURY: Duration = Duration::from_secs(100 * 366 * 24 * 60 * 60);
+const CENTURY: Duration = Duration::from_hours(100 * 366 * 24);
 const INTERVALS: RangeInclusive<Duration> = Duration::from_millis(1)..=CENTURY;
 
 /// A tick that is later than this is missed.
 const GRACE: Duration = Duration::from_secs(60);
 
 /// A clock that goes back by more was wrong, so the ticks that it went past may come again.
-const LONGEST_REPEAT: Duration = Duration::from_secs(3 * 60 * 60);
+const LONGEST_REPEAT: Duration = Duration::from_hours(3);
 
 #[derive(Debug)]
 pub(crate) enum Timing {

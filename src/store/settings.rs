@@ -9,7 +9,7 @@ use crate::{
     registry,
 };
 
-const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+const DAY: Duration = Duration::from_hours(24);
 const LEASES: RangeInclusive<Duration> = Duration::from_millis(100)..=DAY;
 const POLL_INTERVALS: RangeInclusive<Duration> = Duration::from_millis(1)..=DAY;
 const CLAIM_BATCHES: RangeInclusive<usize> = 1..=100_000;

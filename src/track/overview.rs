@@ -11,7 +11,7 @@ use crate::{
     queue::{Queue, on_store},
 };
 
-const LONGEST_SPAN: Duration = Duration::from_secs(60 * 60);
+const LONGEST_SPAN: Duration = Duration::from_hours(1);
 
 impl Queue {
     /// How many jobs each function has in each tube and state, ended ones included, in that order.

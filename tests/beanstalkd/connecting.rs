@@ -19,7 +19,7 @@ async fn a_tube_tells_which_server_it_is_connected_to() {
     let server = Server::start();
     let wanted = server.address().port();
     let tube = Tube::connect(format!("  BEANSTALK://localhost:{wanted}/\n")).await.unwrap();
-    assert!(matches!(tube.peer(), Peer::Beanstalkd { host: "localhost", port } if port == wanted));
+    std::assert_matches!(tube.peer(), Peer::Beanstalkd { host: "localhost", port } if port == wanted);
     assert_eq!((tube.using(), tube.watching()), ("default", vec!["default"]));
 }
 
@@ -81,7 +81,7 @@ async fn a_unix_socket_works_and_cannot_reconnect() {
     eventually("it listens", async || UnixStream::connect(&path).await.is_ok()).await;
 
     let mut tube = Tube::from_stream(UnixStream::connect(&path).await.unwrap()).await.unwrap();
-    assert!(matches!(tube.peer(), Peer::Stream));
+    std::assert_matches!(tube.peer(), Peer::Stream);
     let id = tube.put(Put::new("hello")).await.unwrap();
     assert_eq!(tube.reserve().await.unwrap().body, "hello");
 

@@ -13,7 +13,7 @@ use tokio::{
 use crate::beanstalkd::Server;
 
 pub const SECOND: Duration = Duration::from_secs(1);
-pub const HOUR: Duration = Duration::from_secs(3600);
+pub const HOUR: Duration = Duration::from_hours(1);
 
 pub async fn connect(server: &Server) -> Tube {
     Tube::connect(server.url()).await.unwrap()

@@ -13,7 +13,7 @@ pub use crate::databases::{Kind, Scratch};
 pub(crate) use crate::each_database::on_each_database;
 
 pub const LIMIT: Duration = Duration::from_secs(120);
-pub const HOUR: Duration = Duration::from_secs(3600);
+pub const HOUR: Duration = Duration::from_hours(1);
 
 #[afterward::func]
 pub async fn double(ctx: JobContext, n: u32) -> anyhow::Result<u32> {

@@ -20,7 +20,7 @@ on!([sqlite]:
     a_path_that_cannot_be_a_file_is_refused,
 );
 
-const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+const DAY: Duration = Duration::from_hours(24);
 
 #[tokio::test]
 async fn a_url_of_no_known_kind_is_refused_with_the_kinds_that_there_are() {

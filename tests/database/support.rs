@@ -17,7 +17,7 @@ use tracing_subscriber::{filter::dynamic_filter_fn, fmt, prelude::*};
 /// A limit that is never meant to be reached.
 pub const AMPLE: Duration = Duration::from_secs(40);
 /// A delay that is never meant to pass.
-pub const HOUR: Duration = Duration::from_secs(60 * 60);
+pub const HOUR: Duration = Duration::from_hours(1);
 
 #[afterward::func]
 pub async fn double(n: u64) -> anyhow::Result<u64> {

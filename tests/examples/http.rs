@@ -23,7 +23,7 @@ pub fn send(
 ) -> io::Result<Response> {
     let mut stream = TcpStream::connect(address)?;
     stream.set_read_timeout(Some(Duration::from_secs(60)))?;
-    let body = body.map(|json| json.to_string()).unwrap_or_default();
+    let body = body.map_or_default(|json| json.to_string());
     let mut head = vec![line.to_owned(), format!("Host: {address}")];
     head.extend([
         "Content-Type: application/json".into(),

@@ -38,7 +38,7 @@ fn accounts_for_every_accepted_call(name: &str) {
     let server = Server(child.unwrap());
     let address = wait_for("the address", || {
         let log = fs::read_to_string(&log).unwrap();
-        log.strip_prefix("listening on ")?.strip_suffix('\n')?.parse().ok()
+        log.strip_circumfix("listening on ", '\n')?.parse().ok()
     });
 
     let accepted = terminate_under_load(server, address);
@@ -97,7 +97,7 @@ fn sign_up(address: SocketAddr, user: u64) -> io::Result<String> {
 
 /// The number in each line of this form, in order and with any repeats.
 fn numbers(text: &str, before: &str, after: &str) -> Vec<u64> {
-    let found = text.lines().filter_map(|line| line.strip_prefix(before)?.strip_suffix(after));
+    let found = text.lines().filter_map(|line| line.strip_circumfix(before, after));
     let mut numbers: Vec<_> = found.map(|number| number.parse().unwrap()).collect();
     numbers.sort();
     numbers

@@ -86,7 +86,7 @@ async fn a_steady_stream_cannot_outlast_the_longest_wait(site: Site) {
         let save = function.on(&site.queue).debounce(key, HOUR).max_wait(6 * MOMENT);
         let began = Instant::now();
         let stream = async {
-            for n in 0.. {
+            for n in 0..u64::MAX {
                 save.call(n).await.unwrap();
                 sleep(Duration::from_millis(2)).await;
             }

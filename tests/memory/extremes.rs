@@ -7,7 +7,7 @@ use tokio::time::{Instant, sleep};
 
 use crate::support::{DAY, HOLD, HOUR, NOTE, PATIENCE, Probe, cut_notes, probed, settle, soon};
 
-const THREE_YEARS: Duration = Duration::from_secs(3 * 365 * 24 * 60 * 60);
+const THREE_YEARS: Duration = Duration::from_hours(3 * 365 * 24);
 
 #[afterward::func(retries = 4294967295, backoff = "1s")]
 async fn succeed_on(ctx: JobContext, attempt: u32) -> Result<u32, String> {

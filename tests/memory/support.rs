@@ -15,8 +15,8 @@ use tokio::{
 };
 
 pub const SECOND: Duration = Duration::from_secs(1);
-pub const HOUR: Duration = Duration::from_secs(60 * 60);
-pub const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+pub const HOUR: Duration = Duration::from_hours(1);
+pub const DAY: Duration = Duration::from_hours(24);
 
 /// Turns a hang into a failure. No passing test waits this long in real time.
 pub const PATIENCE: Duration = Duration::from_secs(60);

@@ -1,7 +1,5 @@
 //! Calls over HTTP, in both modes.
 
-use std::convert::Infallible;
-
 use afterward::{ErrorKind, Func, JobState::*, Queue, http::PATH};
 use axum::body::Body;
 use futures::stream;
@@ -203,6 +201,6 @@ pub async fn the_largest_arguments_fit_and_a_larger_body_is_not_read_to_its_end(
     let of = |length| invoke(&router, "repeat", json!({ "text": "x".repeat(length), "times": 0 }));
     assert_eq!(of(most).await.json(200)["result"], "");
     of(most + 5000).await.assert_error(413, "limit");
-    let endless = stream::repeat(Ok::<_, Infallible>(vec![b' '; 4096]));
+    let endless = stream::repeat(Ok::<_, !>(vec![b' '; 4096]));
     post(&router, Body::from_stream(endless)).await.assert_error(413, "limit");
 }

@@ -88,7 +88,7 @@ async fn a_job_with_no_retries_that_a_deploy_interrupts_runs_after_the_restart(k
         stage.call_in_tube(tube, job, plan).await;
     }
     // A shutdown hands its jobs back, so nobody waits for these leases.
-    let shut = stage.start(Role::with_lease(Duration::from_secs(3600)).in_tube("shut")).await;
+    let shut = stage.start(Role::with_lease(Duration::from_hours(1)).in_tube("shut")).await;
     let killed = stage.start(Role::with_lease(LEASE).in_tube("killed")).await;
     until("the jobs to start", async || stage.ledger.started_jobs() == [0, 1, 2]).await;
 

@@ -18,7 +18,7 @@ const ENDINGS: [Ending; 4] = [Ending::FinishIn, Ending::Finish, Ending::Fail, En
 async fn a_worker_whose_lease_was_lost_changes_nothing_and_is_told_to_cancel(kind: Kind) {
     let stage = Stage::new(kind);
     let (stale, tickets) = frozen_with_jobs(&stage, 2 * ENDINGS.len()).await;
-    let rival = stage.start(Role::with_lease(Duration::from_secs(3600))).await;
+    let rival = stage.start(Role::with_lease(Duration::from_hours(1))).await;
     let (old, new) = (runs(&stage, &tickets, 1).await, runs(&stage, &tickets, 2).await);
     // The rival's first renewal is far off, so the ends of its leases must not move either.
     let snapshot = async || (rows(&stage).await, column(&stage, "due_at").await);

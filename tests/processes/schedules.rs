@@ -17,7 +17,7 @@ on_databases! {
 }
 
 const MINUTE: Duration = Duration::from_secs(60);
-const HOUR: Duration = Duration::from_secs(60 * 60);
+const HOUR: Duration = Duration::from_hours(1);
 
 async fn start_with_clock(stage: &Stage, offset: &str, role: Role) -> Process {
     let faketime = ["faketime", "-m", "--exclude-monotonic", "-f", offset];

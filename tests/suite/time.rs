@@ -25,7 +25,7 @@ suite! {
     ],
 }
 
-const THREE_YEARS: Duration = Duration::from_secs(3 * 365 * 24 * 60 * 60);
+const THREE_YEARS: Duration = Duration::from_hours(3 * 365 * 24);
 
 #[afterward::func]
 async fn start_time() -> anyhow::Result<SystemTime> {

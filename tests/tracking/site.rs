@@ -16,7 +16,7 @@ pub use crate::{
 };
 
 pub const KEY: &str = "key-7f3a-of-the-owner";
-pub const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+pub const DAY: Duration = Duration::from_hours(24);
 
 /// A retry comes at once, so one that must not happen would show.
 #[afterward::func(retries = 3, backoff = "1ms")]

@@ -72,7 +72,7 @@ pub async fn a_stream_resumes_from_any_id(site: Site) {
     let whole = rest(job.events(None)).await;
     let kept = [Some(ids[0]), Some(ids[2]), Some(ids[3]), Some(ids[4]), Some(ids[5]), None];
     assert_eq!(Vec::from_iter(whole.iter().map(Event::id)), kept);
-    assert!(matches!(whole[..], [.., Event::Status(_), _, Event::State(Finished)]), "{whole:?}");
+    std::assert_matches!(whole[..], [.., Event::Status(_), _, Event::State(Finished)]);
     for after in ids.iter().map(ToString::to_string).chain([u64::MAX.to_string()]) {
         let after = after.parse().unwrap();
         let mut expected = whole.clone();

@@ -86,7 +86,7 @@ impl Show {
         let report = Report {
             arguments: arguments.map(|bytes| Body::new(job.kind, &bytes)),
             result: result.as_ref().map(|result| Body::new(job.kind, &result.bytes)),
-            media_types: result.map(|result| result.media_types).unwrap_or_default(),
+            media_types: result.map_or_default(|result| result.media_types),
             channels,
             job,
         };

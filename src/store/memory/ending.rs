@@ -66,7 +66,7 @@ impl Locked<'_> {
             Remains::Bare(_) | Remains::Full(_) => (None, 0),
         };
         self.tell_followers(ended.serial);
-        let track = self.tracks.remove(ended.serial).map(|track| *track).unwrap_or_default();
+        let track = self.tracks.remove(ended.serial).map_or_default(|track| *track);
         ended.remains =
             Remains::Full(Box::new(Full { info, owner, track, receipt, result: None, bytes }));
     }
@@ -98,7 +98,7 @@ impl Locked<'_> {
             receipt = self.discard_card(serial, Outcome::of_ending(ending.state));
         }
         self.tell_followers(serial);
-        let track = self.tracks.remove(serial).map(|track| *track).unwrap_or_default();
+        let track = self.tracks.remove(serial).map_or_default(|track| *track);
         info.abort_reason = ending.reason;
         let bytes = ending.result.as_ref().map_or(0, |result| result.bytes.len());
         let full = Full { info, owner, track, receipt, result: ending.result, bytes };

@@ -82,7 +82,7 @@ use crate::{
     store::lobby::Lobby,
 };
 
-const DEFAULT_RETENTION: Duration = Duration::from_secs(60 * 60);
+const DEFAULT_RETENTION: Duration = Duration::from_hours(1);
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Limits {

@@ -87,7 +87,7 @@ impl Tracker<'_> {
     }
 
     pub fn channels(self, target: &Target) -> Result<Vec<String>, Error> {
-        self.view(target, |_, _, track| track.map(Track::channels).unwrap_or_default())
+        self.view(target, |_, _, track| track.map_or_default(Track::channels))
     }
 
     /// A page of one channel's messages, or of all.
@@ -97,7 +97,7 @@ impl Tracker<'_> {
         channel: Option<&str>,
         after: u64,
     ) -> Result<Vec<Note>, Error> {
-        self.view(target, |_, _, track| track.map(|it| it.page(channel, after)).unwrap_or_default())
+        self.view(target, |_, _, track| track.map_or_default(|it| it.page(channel, after)))
     }
 
     pub fn arguments(self, target: &Target) -> Result<Option<Bytes>, Error> {
@@ -182,7 +182,7 @@ impl Tracker<'_> {
         let (at, schedule) = (self.schedule.wall_time(now), &mut self.schedule);
         let track = schedule.tracks.get(serial);
         let is_cancelled = track.is_some_and(|track| track.cancellation.is_some());
-        let tally = track.map(|track| track.tally).unwrap_or_default();
+        let tally = track.map_or_default(|track| track.tally);
         let mut standing = Standing { id, kind, state, is_cancelled, tally };
         let status = track.and_then(|track| track.status.as_ref());
         let effect = standing.apply(&change, is_stale, at, status)?;

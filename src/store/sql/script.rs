@@ -298,7 +298,7 @@ impl<'a> Script<'a> {
             return;
         }
         let among = self.dialect.among(&picker);
-        let returning = returned.map(|columns| format!("RETURNING {columns}")).unwrap_or_default();
+        let returning = returned.map_or_default(|columns| format!("RETURNING {columns}"));
         let change = change(self, table);
         self.push(format!("{change} WHERE {} {among} {returning}", self.dialect.row_key()));
     }

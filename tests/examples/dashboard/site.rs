@@ -23,7 +23,7 @@ use tokio::{net::TcpListener, runtime::Runtime};
 use crate::{browser::Browser, signals::wait_for};
 
 pub const TOKEN: &str = "0123456789abcdef";
-pub const HOUR: Duration = Duration::from_secs(3600);
+pub const HOUR: Duration = Duration::from_hours(1);
 
 #[afterward::func(tube = "mail")]
 pub async fn echo(number: u64) -> anyhow::Result<u64> {

@@ -21,7 +21,7 @@ use crate::{
     settings::{LEASE, PAST_A_LEASE, RATE_PERIOD, RATE_STARTS},
 };
 
-const HOUR: Duration = Duration::from_secs(3600);
+const HOUR: Duration = Duration::from_hours(1);
 /// What a change to a job gets once that has ended, or was pruned or handed back.
 const TOO_LATE: [ErrorKind; 2] = [ErrorKind::WrongState, ErrorKind::NotFound];
 

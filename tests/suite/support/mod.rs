@@ -21,7 +21,7 @@ pub const MOMENT: Duration = Duration::from_millis(50);
 /// A limit that is never meant to be reached.
 pub const AMPLE: Duration = Duration::from_secs(30);
 /// A delay that is never meant to pass.
-pub const HOUR: Duration = Duration::from_secs(60 * 60);
+pub const HOUR: Duration = Duration::from_hours(1);
 
 /// Gives what must not happen the time to happen.
 pub async fn linger() {

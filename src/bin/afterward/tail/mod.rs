@@ -73,7 +73,7 @@ impl Tail {
 fn ending(job: &JobInfo) -> String {
     let (JobInfo { id, state, .. }, ended) = (job, job.ended_at.unwrap_or(job.created_at));
     let took = job.started_at.and_then(|started| ended.duration_since(started).ok());
-    let took = took.map(|took| format!(" in {}", time::rough(took))).unwrap_or_default();
+    let took = took.map_or_default(|took| format!(" in {}", time::rough(took)));
     let (function, remark) = (words::name(&job.function), words::remark(job));
     let line = format!("{}  {id}  {state:<8}  {function}{took}  {remark}", time::local(ended));
     line.trim_end_matches(' ').into()

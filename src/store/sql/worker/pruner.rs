@@ -10,7 +10,7 @@ use tokio::time::sleep;
 use super::{Permit, Worker};
 use crate::{error::Error, store::sql::verbs::upkeep::BATCH};
 
-const DEFAULT_RETENTION: Duration = Duration::from_secs(24 * 60 * 60);
+const DEFAULT_RETENTION: Duration = Duration::from_hours(24);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 
