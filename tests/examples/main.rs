@@ -37,6 +37,8 @@ mod programs;
 mod servers;
 #[cfg(unix)]
 mod signals;
+#[cfg(all(unix, feature = "metrics", feature = "sqlite"))]
+mod telemetry;
 mod tubes;
 #[cfg(all(unix, feature = "sql"))]
 mod web_and_workers;

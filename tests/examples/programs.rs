@@ -5,7 +5,7 @@
 
 use std::{
     collections::HashMap,
-    env, fs,
+    env,
     path::{Path, PathBuf},
     process::{Command, Output},
     sync::LazyLock,
@@ -29,7 +29,26 @@ const NAMES: &[&str] = &[
     "nightly_report",
     #[cfg(feature = "dashboard")]
     "dashboard",
+    #[cfg(all(feature = "metrics", feature = "sqlite"))]
+    "telemetry",
 ];
+
+macro_rules! enabled {
+    ($($feature:literal),*) => { &[$(#[cfg(feature = $feature)] $feature),*] };
+}
+
+const FEATURES: &[&str] = enabled!(
+    "sql",
+    "sqlite",
+    "postgres",
+    "mysql",
+    "beanstalkd",
+    "cron",
+    "http",
+    "dashboard",
+    "metrics",
+    "cli"
+);
 
 pub fn example(name: &str) -> Command {
     static BINARIES: LazyLock<HashMap<String, PathBuf>> = LazyLock::new(build);
@@ -46,23 +65,13 @@ pub fn stdout_of(command: &mut Command) -> String {
 }
 
 fn build() -> HashMap<String, PathBuf> {
-    // <target>/<profile>/deps/examples-<hash>
-    let test = env::current_exe().unwrap();
-    let profile_dir = test.ancestors().nth(2).unwrap();
-    let profile = profile_dir.file_name().unwrap().to_str().unwrap();
-
     let mut cargo = Command::new(env!("CARGO"));
     cargo.current_dir(env!("CARGO_MANIFEST_DIR"));
     cargo.args(["build", "--offline", "--message-format=json-render-diagnostics"]);
     cargo.args(NAMES.iter().map(|name| format!("--example={name}")));
-    cargo.args(["--profile", if profile == "debug" { "test" } else { profile }]);
-    cargo.arg("--target-dir").arg(profile_dir.parent().unwrap());
-    if let Some(features) = features_of(&test, profile_dir) {
-        cargo.args(["--no-default-features", "--features", &features.join(",")]);
-    } else {
-        cargo.args(cfg!(feature = "cron").then_some("--features=cron"));
-        cargo.args(cfg!(feature = "dashboard").then_some("--features=dashboard"));
-    }
+    cargo.args(["--profile", if cfg!(debug_assertions) { "test" } else { "release" }]);
+    cargo.arg("--target-dir").arg(Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap());
+    cargo.args(["--features", &FEATURES.join(",")]);
     // Cargo sets these for a test. A build script that watches one would run again.
     for (key, _) in env::vars_os() {
         let name = key.to_string_lossy();
@@ -76,13 +85,4 @@ fn build() -> HashMap<String, PathBuf> {
         Some((message["target"]["name"].as_str()?.into(), message["executable"].as_str()?.into()))
     };
     stdout_of(&mut cargo).lines().filter_map(binary).collect()
-}
-
-/// The features that this test was built with, from cargo's record of the build. That record is no
-/// stable interface: without it the examples get the default features, which only costs time.
-fn features_of(test: &Path, profile_dir: &Path) -> Option<Vec<String>> {
-    let (_, hash) = test.file_stem()?.to_str()?.rsplit_once('-')?;
-    let record = format!(".fingerprint/afterward-{hash}/test-integration-test-examples.json");
-    let record: Value = serde_json::from_slice(&fs::read(profile_dir.join(record)).ok()?).ok()?;
-    serde_json::from_str(record["features"].as_str()?).ok()
 }

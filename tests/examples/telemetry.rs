@@ -1,37 +1,21 @@
 //! Runs the `telemetry` example's two processes as a user would.
 
-#![cfg(all(unix, feature = "metrics", feature = "sqlite"))]
-
-#[allow(dead_code, reason = "the other examples' tests use the rest")]
-#[path = "examples/process.rs"]
-mod process;
-#[allow(dead_code, reason = "the other examples' tests use the rest")]
-#[path = "examples/programs.rs"]
-mod programs;
-#[path = "examples/signals.rs"]
-mod signals;
-
 use std::{
-    env, fs,
     io::{Read, Write},
     net::TcpStream,
-    path::PathBuf,
-    process::Command,
 };
 
-use serde_json::Value;
-
-use crate::{process::Process, programs::stdout_of, signals::wait_for};
+use crate::{process::Process, programs::example, signals::wait_for};
 
 const TRACE: &str = "4bf92f3577b34da6a3ce929d0e0e4736";
 const CALLER: &str = "00f067aa0ba902b7";
 
 #[test]
 fn a_trace_goes_from_a_request_to_another_process_and_both_export_metrics() {
-    let (program, folder) = (build(), tempfile::tempdir().unwrap());
+    let folder = tempfile::tempdir().unwrap();
     let url = format!("sqlite://{}", folder.path().join("jobs.db").display());
     let start = |role| {
-        let mut command = Command::new(&program);
+        let mut command = example("telemetry");
         command.arg(role).env("DATABASE_URL", &url);
         Process::start(command)
     };
@@ -96,36 +80,4 @@ fn ask(process: &Process, request: &str, headers: &str) -> String {
 
 fn until_metric(process: &Process, line: &str) {
     wait_for(line, || ask(process, "GET /metrics", "").lines().position(|own| own == line));
-}
-
-/// `cargo test --test telemetry` builds no example, and an old one may be lying around.
-fn build() -> PathBuf {
-    // <target>/<profile>/deps/telemetry-<hash>
-    let test = env::current_exe().unwrap();
-    let profile_dir = test.ancestors().nth(2).unwrap();
-    let profile = profile_dir.file_name().unwrap().to_str().unwrap();
-    // With this test's own features, the library is not built again. Cargo's record of them is no
-    // stable interface, but doing without it only costs time.
-    let own_features = || {
-        let (_, hash) = test.file_stem()?.to_str()?.rsplit_once('-')?;
-        let path = format!(".fingerprint/afterward-{hash}/test-integration-test-telemetry.json");
-        let record: Value = serde_json::from_slice(&fs::read(profile_dir.join(path)).ok()?).ok()?;
-        Some(serde_json::from_str::<Vec<String>>(record["features"].as_str()?).ok()?.join(","))
-    };
-
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.current_dir(env!("CARGO_MANIFEST_DIR"));
-    cargo.args(["build", "--offline", "--example=telemetry"]);
-    cargo.args(["--features", own_features().as_deref().unwrap_or("metrics,sqlite")]);
-    cargo.args(["--profile", if profile == "debug" { "test" } else { profile }]);
-    cargo.arg("--target-dir").arg(profile_dir.parent().unwrap());
-    // Cargo sets these for a test. A build script that watches one would run again.
-    for (key, _) in env::vars_os() {
-        let name = key.to_string_lossy();
-        if name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_") {
-            cargo.env_remove(&key);
-        }
-    }
-    stdout_of(&mut cargo);
-    profile_dir.join("examples/telemetry")
 }
