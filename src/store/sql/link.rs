@@ -3,7 +3,7 @@
 //! 1. A script is tried again only after a conflict, when it is known to have done nothing.
 //! 2. A connection whose script was cut short is closed, never used again.
 
-use std::{future::poll_fn, mem, sync::Arc, task::Poll, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use futures::future::BoxFuture;
 use tokio::{
@@ -128,13 +128,7 @@ impl Link {
                 outcome => break outcome,
             }
         };
-        let outcome = loan.conclude(dialect, outcome);
-        // Whoever has the link next is in this thread's LIFO slot, so the database would be idle for
-        // as long as our caller reads its answer.
-        if self.kept.try_lock().is_err() {
-            step_aside().await;
-        }
-        outcome
+        loan.conclude(dialect, outcome)
     }
 
     pub fn manner(&self) -> Manner {
@@ -185,20 +179,6 @@ impl Link {
     }
 }
 
-/// Goes to the back of this thread's queue, where other threads can find the task. `yield_now` hides
-/// it from them, so a function that blocked the thread would strand the leases that it has just made.
-async fn step_aside() {
-    let mut is_back = false;
-    poll_fn(|cx| {
-        if mem::replace(&mut is_back, true) {
-            return Poll::Ready(());
-        }
-        cx.waker().wake_by_ref();
-        Poll::Pending
-    })
-    .await;
-}
-
 pub(super) fn gave_up(error: Error) -> Error {
     match error.kind() {
         ErrorKind::Conflict => error.followed_by(format_args!(
@@ -233,21 +213,4 @@ async fn still_open(kept: Option<(Box<dyn Lent>, Instant)>) -> Option<Box<dyn Le
         timeout(PING_LIMIT, connection.session().run(&ping)).await.ok()?.ok()?;
     }
     Some(connection)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
-    async fn a_task_that_steps_aside_goes_on_while_its_thread_is_blocked() {
-        let has_gone_on = tokio::spawn(async {
-            let (sender, receiver) = std::sync::mpsc::channel();
-            let blocker = tokio::spawn(async move { receiver.recv_timeout(PATIENCE).is_ok() });
-            step_aside().await;
-            let _ = sender.send(());
-            blocker.await.unwrap()
-        });
-        assert!(has_gone_on.await.unwrap());
-    }
 }
