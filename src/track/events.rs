@@ -20,11 +20,16 @@ use futures::{
 use tokio::sync::watch;
 
 use super::JobHandle;
+#[cfg(feature = "sql")]
+use crate::store::sql::{Sql, apart};
 use crate::{
     context::JobContext,
     engine::clock::LONGEST_SLEEP,
     error::{Error, ErrorKind},
-    job::{Cancellation, JobKind, JobState, Message, MessageId, StatusUpdate, track::MESSAGE_PAGE},
+    job::{
+        Cancellation, JobKind, JobState, Message, MessageId, Snapshot, StatusUpdate, message::Note,
+        track::MESSAGE_PAGE,
+    },
     queue::on_store,
 };
 
@@ -118,6 +123,26 @@ impl JobHandle {
         }
         Ok(None)
     }
+
+    async fn read_apart(&self, after: u64) -> Result<(Snapshot, Vec<Note>), Error> {
+        #[cfg(feature = "sql")]
+        if self.memory.backing::<Sql>().is_some() {
+            let job = self.clone();
+            return apart(async move { job.read(after).await }).await;
+        }
+        self.read(after).await
+    }
+
+    /// A snapshot, and a page of the messages that follow the id `after`.
+    async fn read(&self, after: u64) -> Result<(Snapshot, Vec<Note>), Error> {
+        let snapshot = self.snapshot().await?;
+        let has_status = snapshot.status.as_ref().is_some_and(|status| status.id.0 > after);
+        let mut notes = Vec::new();
+        if snapshot.last_note > after.saturating_add(has_status.into()) {
+            notes = on_store!(self.memory, tracker.messages(&self.target, None, after))?;
+        }
+        Ok((snapshot, notes))
+    }
 }
 
 struct Reader {
@@ -203,14 +228,9 @@ impl Reader {
 
     async fn look(&mut self) -> Result<Then, Error> {
         self.changes.iter_mut().for_each(watch::Receiver::mark_unchanged);
-        let (job, after) = (&self.job, self.last_id);
-        let snapshot = job.snapshot().await?;
+        let after = self.last_id;
+        let (snapshot, notes) = self.job.read_apart(after).await?;
         let status = snapshot.status.filter(|status| status.id.0 > after);
-        let has_messages = snapshot.last_note > after.saturating_add(status.is_some().into());
-        let mut notes = Vec::new();
-        if has_messages {
-            notes = on_store!(job.memory, tracker.messages(&job.target, None, after))?;
-        }
         let page_end = notes.get(MESSAGE_PAGE - 1).map_or(u64::MAX, |last| last.id.0);
         let end = page_end.min(snapshot.last_note);
 

@@ -1,7 +1,7 @@
 //! A job's changes as a stream.
 
 use afterward::{ErrorKind, Event, JobHandle, JobResult, JobState::*, Put, Status};
-use futures::{StreamExt, future::join_all};
+use futures::{FutureExt, StreamExt, future::join_all};
 
 use crate::{site::*, stores::suite};
 
@@ -12,6 +12,7 @@ suite!(
         a_stream_follows_a_call_through_burial_to_its_end,
         a_stream_resumes_from_any_id,
         a_slow_reader_holds_nobody_back_and_misses_no_message,
+        a_stream_that_is_left_in_the_middle_of_a_read_holds_up_no_other,
         a_stream_has_just_the_posts_that_beat_the_end,
         many_streams_each_get_their_own_jobs_events,
         a_stream_of_a_deleted_job_ends_with_an_error,
@@ -40,6 +41,21 @@ pub async fn a_stream_tells_each_change_as_it_comes(site: Site) {
         assert_eq!(next(&mut events).await, Event::State(Aborted));
         assert!(events.next().await.is_none() && events.next().await.is_none());
     }
+}
+
+/// As a `select!` leaves it when another branch wins.
+pub async fn a_stream_that_is_left_in_the_middle_of_a_read_holds_up_no_other(site: Site) {
+    let job = site.create().await;
+    let mut events = job.events(None);
+    let at_once = events.next().now_or_never().flatten();
+
+    let state = tokio::time::timeout(std::time::Duration::from_secs(30), job.state()).await;
+    assert_eq!(state.expect("the stream holds the connection").unwrap(), Created);
+    let first = match at_once {
+        Some(event) => event.unwrap(),
+        None => next(&mut events).await,
+    };
+    assert_eq!(first, Event::State(Created));
 }
 
 pub async fn a_stream_follows_a_call_through_burial_to_its_end(store: Store) {

@@ -20,7 +20,10 @@ use super::{
     sending::{Manner, perform},
     talk::{Frame, Talk},
 };
-use crate::error::{Error, ErrorKind};
+use crate::{
+    error::{Error, ErrorKind},
+    store::memory::Closed,
+};
 
 /// A connection that has been idle for longer is tested before it is trusted with a write.
 const TRUSTED_IDLE: Duration = Duration::from_millis(500);
@@ -177,6 +180,14 @@ impl Link {
         };
         frame.undo_if_failed(session, outcome).await
     }
+}
+
+/// Runs the database work of a stream or a long wait in a task. Those may be kept but not polled, as
+/// when another branch of a `select!` wins, and would then keep a link from everybody else.
+pub(crate) async fn apart<T: Send + 'static>(
+    work: impl Future<Output = Result<T, Error>> + Send + 'static,
+) -> Result<T, Error> {
+    tokio::spawn(work).await.map_err(|_| Closed::RuntimeGone.error())?
 }
 
 pub(super) fn gave_up(error: Error) -> Error {

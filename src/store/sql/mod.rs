@@ -47,6 +47,7 @@ pub use self::{
 };
 pub(crate) use self::{
     driver::{Session, Source, from_pool, from_url},
+    link::apart,
     verbs::insert::{Due, Name, NewJob},
     worker::PAUSE_NOTICE,
 };

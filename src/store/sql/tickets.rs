@@ -16,7 +16,7 @@ use tokio::{
     time::{Instant, sleep, timeout_at},
 };
 
-use super::{Sql, database::RETRY_PAUSE, worker::Worker};
+use super::{Sql, apart, database::RETRY_PAUSE, worker::Worker};
 use crate::{
     contain::lock,
     context::{gate::Gate, wait_for},
@@ -102,7 +102,9 @@ impl Sql {
             let is_known = || (!gate.is_shut() || !self.worker.holds(id)).then_some(());
             wait_for(&self.worker.changed, is_known).await;
             if gate.is_shut() {
-                return self.database.outcomes(&[id]).await.ok()?.remove(&id).map(Arc::new);
+                let database = self.database.clone();
+                let outcomes = apart(async move { database.outcomes(&[id]).await });
+                return outcomes.await.ok()?.remove(&id).map(Arc::new);
             }
         }
     }

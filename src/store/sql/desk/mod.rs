@@ -14,6 +14,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use self::{clerk::Clerk, lookout::Lookout};
 use super::{
+    apart,
     database::Database,
     verbs::{BURIED, WAITING, by_hand::size_of_put, upkeep::BATCH},
     worker::Worker,
@@ -162,7 +163,8 @@ impl Desk {
         let claim = |recipient| Request::Claim(want.clone(), recipient);
         let mut parcel = self.receive(false, claim).await?;
         if parcel.is_behind {
-            self.database.catch_up_with(want).await?;
+            let (database, want) = (self.database.clone(), want.clone());
+            apart(async move { database.catch_up_with(&want).await }).await?;
             parcel = self.receive(true, claim).await?;
         }
         Ok(parcel.taken.take().ok_or(None))
